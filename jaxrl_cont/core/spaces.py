@@ -1,0 +1,54 @@
+"""What an environment shows and what it accepts."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Discrete:
+    """The integers 0 .. n − 1."""
+
+    n: int
+
+    def sample(self, key: jax.Array) -> jax.Array:
+        return jax.random.randint(key, (), 0, self.n)
+
+
+class Box:
+    """Vectors between `low` and `high`, which hold one number for each dimension.
+
+    Args:
+        strict: False says that observations may leave the box, which is then only the range that bases cover.
+        candidates: for actions, the [count, size] points among which value-based agents choose by default.
+        names: one for each dimension, for plots.
+    """
+
+    def __init__(
+        self, low: Any, high: Any, *, strict: bool = True, candidates: Any = None, names: tuple[str, ...] = ()
+    ) -> None:
+        # Bounds may follow from traced settings; NumPy keeps the others readable while a program is traced.
+        xp: Any = jnp if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((low, high))) else np
+        self.low, self.high = xp.broadcast_arrays(*(xp.atleast_1d(xp.asarray(x, dtype=float)) for x in (low, high)))
+        self.size: int = self.low.size
+        self.strict, self.candidates, self.names = strict, candidates, names
+        if self.low.ndim != 1:
+            raise ValueError(f"A Box holds flat vectors, not arrays of shape {self.low.shape}")
+        if xp is np and not np.all(self.low < self.high):
+            raise ValueError(f"A Box needs low < high in every dimension, not {self.low} and {self.high}")
+
+    @property
+    def bounded(self) -> bool:
+        return not isinstance(self.low, np.ndarray) or bool(np.all(self.high - self.low < 1e30))
+
+    def sample(self, key: jax.Array) -> jax.Array:
+        return jax.random.uniform(key, (self.size,), float, self.low, self.high)
+
+    def __repr__(self) -> str:
+        return f"Box({self.low}, {self.high})"
+
+
+Space = Discrete | Box
