@@ -1,0 +1,141 @@
+"""What the linear agents have in common: a basis, the tasks it suits, and candidate actions."""
+
+import dataclasses
+import itertools
+import math
+from typing import Any, ClassVar, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_cont.agents.selection import best
+from jaxrl_cont.bases import RBF
+from jaxrl_cont.core import Agent, Basis, Box, Discrete, Environment, Space, derived, setting
+from jaxrl_cont.core.parts import is_concrete
+from jaxrl_cont.linear import Encoder, Linear, Trace
+
+MAX_WEIGHTS = 200_000_000
+MAX_CANDIDATES = 10_000
+
+
+class LinearAgent(Agent):
+    """Its policy is `{"weights": [*features' shape, outputs]}`."""
+
+    basis: Basis = RBF()
+    trace_steps: int = derived()
+
+    model: ClassVar[Linear]  # set by `prepare`
+
+    def columns(self, env: Environment) -> int:
+        """Weights for each feature of the state."""
+        return 1
+
+    def action_dimensions(self, space: Space) -> int:
+        """How many dimensions of the action the features span."""
+        return 0
+
+    def encoders(self, observations: Box, actions: Any) -> tuple[Encoder, Encoder | None]:
+        """Features of the state and, if they span it, of the action."""
+        basis, split = self.basis.lower(), observations.size
+        total = split + self.action_dimensions(actions)
+        over_state = Encoder(basis.restrict(slice(split), total), observations)
+        return over_state, Encoder(basis.restrict(slice(split, None), total), actions) if total > split else None
+
+    def accept(self, env: Environment) -> None:
+        if not env.observation_space.bounded:
+            raise ValueError(
+                f"{type(self).__name__} needs a finite range on each observation for its basis to cover, but "
+                f"{type(env).__name__} has {env.observation_space}. Give it finite bounds, or use PPO"
+            )
+        if getattr(self, "trace", None) == "replacing" and self.basis.signed:
+            raise ValueError(f"trace='replacing' is undefined for {self.basis!r}, whose features can be negative")
+        over_state, over_action = self.encoders(env.observation_space, env.action_space)
+        size = over_state.count * max(self.columns(env), over_action.count if over_action else 1)
+        if size > MAX_WEIGHTS:
+            raise ValueError(
+                f"{self.basis!r} is too large for the {env.observation_space.size} observations of "
+                f"{type(env).__name__}: {size:,} weights ({size * 4 / 1e9:,.1f} GB) a run, where the limit is "
+                f"{MAX_WEIGHTS:,}. Use fewer features on each dimension, or PPO"
+            )
+
+    def step_cost(self, env: Environment) -> float:
+        layout = self.encoders(env.observation_space, env.action_space)[0].layout
+        touched = len(layout.value) * self.columns(env)
+        return (0.5 if layout.index is None else 1.5) * touched * (3 if self.trace_steps else 1) + self.trace_steps / 4
+
+    def policy(self, state: Any) -> dict[str, jax.Array]:
+        return {"weights": self.model.export(state.weights)}
+
+    def values(self, policy: dict[str, jax.Array], observation: jax.Array) -> jax.Array:
+        return self.model.evaluate(policy["weights"], observation)
+
+
+class CandidateAgent(LinearAgent):
+    """A linear agent with one value for each of a fixed set of actions.
+
+    For continuous actions, `candidates` is that set: an array [count, size], or how many evenly spaced points to take
+    on each dimension. Left out, it is the environment's suggestion, or 5 points. With `action_features="shared"` the
+    basis spans the action too, so that neighbouring candidates learn together; with `"separate"` each has its own
+    weights, as discrete actions always do.
+    """
+
+    _: dataclasses.KW_ONLY
+    candidates: int | np.ndarray | None = setting(None, kind="static")
+    action_features: Literal["shared", "separate"] = "shared"
+
+    actions: ClassVar[jax.Array | None]  # set by `prepare`
+
+    def action_dimensions(self, space: Space) -> int:
+        return space.size if isinstance(space, Box) and self.action_features == "shared" else 0
+
+    def columns(self, env: Environment) -> int:
+        space = env.action_space
+        return space.n if isinstance(space, Discrete) else len(self._candidates(space))
+
+    def accept(self, env: Environment) -> None:
+        space = env.action_space
+        if isinstance(space, Discrete) and self.candidates is not None:
+            raise ValueError(f"`candidates` is for continuous actions, and those of {type(env).__name__} are discrete")
+        if isinstance(space, Box):
+            points = self._candidates(space)
+            if points.ndim != 2 or points.shape[1] != space.size or not len(points):
+                raise ValueError(f"`candidates` must have the shape [count, {space.size}], not {list(points.shape)}")
+            slack = 1e-6 * (space.high - space.low)
+            if np.any((points < space.low - slack) | (points > space.high + slack)):
+                raise ValueError(f"Some `candidates` lie outside the actions of {type(env).__name__}, {space}")
+        super().accept(env)
+
+    def prepare_model(self, trace: Trace = "accumulating") -> dict[str, Any]:
+        over_state, over_action = self.encoders(self.observation_space, self.action_space)
+        steps = min(self.trace_steps, self.max_steps)
+        if isinstance(self.action_space, Discrete):
+            return {"model": Linear(over_state, self.action_space.n, None, steps, trace), "actions": None}
+        actions = jnp.asarray(self._candidates(self.action_space), float)
+        shared = (over_action, actions) if over_action else None
+        return {"model": Linear(over_state, len(actions), shared, steps, trace), "actions": actions}
+
+    def action(self, choice: jax.Array) -> jax.Array:
+        return choice if self.actions is None else self.actions[choice]
+
+    def greedy(self, policy: dict[str, jax.Array], observation: jax.Array, key: jax.Array) -> jax.Array:
+        return self.action(best(self.values(policy, observation), jax.random.uniform(key)))
+
+    def _candidates(self, space: Box) -> Any:
+        given = space.candidates if self.candidates is None else self.candidates
+        if given is not None and not isinstance(given, int):
+            return given[:, None] if given.ndim == 1 and space.size == 1 else given
+        points = 5 if given is None else given
+        if points < 2 or points**space.size > MAX_CANDIDATES or not space.bounded:
+            raise ValueError(
+                f"`candidates` needs a bounded action and 2 or more points on each dimension, for {MAX_CANDIDATES:,} "
+                f"actions at most; {points} points on {space} give {points**space.size:,}. List them, or use PPO"
+            )
+        unit = np.array(list(itertools.product(np.linspace(0, 1, points), repeat=space.size)))
+        return space.low[None] + unit * (space.high - space.low)[None]
+
+
+def trace_steps(*factors: Any) -> int:
+    """After how many steps a trace that decays by the product of `factors` is below float32's resolution."""
+    decay = math.prod(max(getattr(f, "extremes", [f])) if is_concrete(f) else 1.0 for f in factors)
+    return 0 if decay == 0 else 2**31 - 1 if decay == 1 else math.ceil(math.log(1e-7) / math.log(decay))

@@ -1,0 +1,235 @@
+"""Proximal policy optimisation (Schulman et al., 2017)."""
+
+import math
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxrl_cont.agents.continuous import require_bounded, to_action
+from jaxrl_cont.agents.estimates import Moments, advantages, masked_mean, standardize
+from jaxrl_cont.agents.networks import Network
+from jaxrl_cont.agents.selection import best, sample
+from jaxrl_cont.core import (
+    Agent,
+    Discrete,
+    Environment,
+    LinearSchedule,
+    Metrics,
+    Rollout,
+    Scheduled,
+    Transition,
+    setting,
+)
+from jaxrl_cont.core.trees import choose
+
+
+class PPOState(NamedTuple):
+    params: dict[str, Any]  # "actor", "critic" and, for continuous actions, "log_sigma"
+    optimizer: optax.OptState
+    observations: Moments | None
+    returns: Moments | None  # of `discounted`
+    discounted: jax.Array  # [envs], the discounted sum of each episode's rewards so far
+
+
+class Sample(NamedTuple):
+    observation: jax.Array  # [batch, size], normalised
+    draw: jax.Array  # [batch] or [batch, size]: the action before it is clipped
+    log_probability: jax.Array  # [batch]
+    value: jax.Array  # [batch]
+    advantage: jax.Array  # [batch]
+    valid: jax.Array  # [batch]
+
+
+class PPO(Agent):
+    """Maximises min(ρ·A, clip(ρ, 1 ± clip)·A), where ρ is the ratio of new to old action probability.
+
+    Choices:
+    * `rollout_steps="episode"` updates after one whole episode in each environment.
+    * Actor and critic are separate tanh networks. A flax module as `actor_network` or `critic_network` takes the place
+      of the hidden layers; a linear output is added to it.
+    * Advantages are GAE(`lam`), standardised in each minibatch. With `bootstrap`, a time limit is no end of the world.
+    * The critic's loss is value_weight · ½(V − target)². One Adam optimiser serves both networks.
+    * Discrete actions come from softmax(output / temperature). Continuous ones are Gaussian and clipped to their
+      range, with a learned standard deviation that starts at `sigma` × that range. Clipping a wide Gaussian moves the
+      best mean, hence the narrow default and no entropy bonus.
+    * Normalised observations are standardised, and normalised rewards divided by the deviation of their discounted
+      sum; both by all data so far, and clipped to ±10.
+    """
+
+    num_envs: int = setting(8, at_least=1)
+    rollout_steps: int | Literal["episode"] = setting(64, at_least=1)
+    epochs: int = setting(4, at_least=1)
+    minibatches: int = setting(4, at_least=1)
+    learning_rate: Scheduled = setting(LinearSchedule(2e-3, 0.0), at_least=0)
+    actor_layers: tuple[int, ...] = setting((64, 64), at_least=1)
+    critic_layers: tuple[int, ...] = setting((64, 64), at_least=1)
+    gamma: float = setting(0.99, at_least=0, at_most=1)
+    lam: float = setting(0.95, at_least=0, at_most=1)
+    clip: Scheduled = setting(0.2, at_least=0)
+    entropy_weight: Scheduled = setting(0.0, at_least=0)
+    value_weight: float = setting(0.5, at_least=0)
+    value_clip: float | None = setting(None, above=0)
+    max_gradient_norm: float | None = setting(0.5, above=0)
+    adam_epsilon: float = setting(1e-5, above=0)
+    temperature: float = setting(1.0, above=0)
+    sigma: float = setting(0.1, above=0)
+    bootstrap: bool = True
+    normalize_observations: bool = False
+    normalize_rewards: bool = False
+    initializer: Literal["orthogonal", "glorot"] = "orthogonal"
+    actor_network: nn.Module | None = None
+    critic_network: nn.Module | None = None
+
+    actor: ClassVar[Network]  # set by `prepare`
+    critic: ClassVar[Network]
+    discrete: ClassVar[bool]
+
+    @property
+    def rollout(self) -> Rollout:
+        return Rollout(self.rollout_steps, self.num_envs)
+
+    def accept(self, env: Environment) -> None:
+        require_bounded(self, env)
+        size = self.num_envs * (env.max_steps if self.rollout_steps == "episode" else self.rollout_steps)
+        if size % self.minibatches:
+            raise ValueError(f"PPO.minibatches ({self.minibatches}) must divide the {size} steps of a rollout")
+
+    def prepare(self) -> dict[str, Any]:
+        discrete = isinstance(self.action_space, Discrete)
+        outputs = self.action_space.n if discrete else self.action_space.size
+        actor = Network(self.actor_layers, self.actor_network, outputs, self.initializer, 0.01)
+        critic = Network(self.critic_layers, self.critic_network, 1, self.initializer, 1.0)
+        return {"actor": actor, "critic": critic, "discrete": discrete}
+
+    def init(self, key: jax.Array) -> PPOState:
+        actor_key, critic_key = jax.random.split(key)
+        observation = jnp.zeros((1, self.observation_space.size))
+        params: dict[str, Any] = {
+            "actor": self.actor.init(actor_key, observation),
+            "critic": self.critic.init(critic_key, observation),
+        }
+        if not self.discrete:
+            params["log_sigma"] = jnp.full(self.action_space.size, jnp.log(self.sigma), float)
+        observations = Moments.empty(observation.shape[1:]) if self.normalize_observations else None
+        returns = Moments.empty(()) if self.normalize_rewards else None
+        return PPOState(params, self._optimizer().init(params), observations, returns, jnp.zeros(self.num_envs))
+
+    def noise(self, key: jax.Array) -> jax.Array:
+        return jax.random.uniform(key) if self.discrete else jax.random.normal(key, (self.action_space.size,))
+
+    def act(self, state: PPOState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
+        outputs = self._outputs(state.params, _normalize(state.observations, observation[None]))[0]
+        if self.discrete:
+            action = sample(outputs, noise)
+            return action, (action, outputs)
+        draw = outputs + jnp.exp(state.params["log_sigma"]) * noise
+        return to_action(self.action_space, draw), (draw, outputs)
+
+    def update(self, state: PPOState, batch: Transition, key: jax.Array) -> tuple[PPOState, Metrics]:
+        updated = self._track_moments(state, batch)
+        if updated.returns is not None:
+            batch = batch._replace(reward=updated.returns.scale(batch.reward, centre=False))
+        samples = self._samples(state, batch)
+
+        def descend(carry: tuple[Any, Any], index: jax.Array | None) -> tuple[tuple[Any, Any], None]:
+            params, optimizer = carry
+            minibatch = samples if index is None else jax.tree.map(lambda x: x[index], samples)
+            steps, optimizer = self._optimizer().update(jax.grad(self._loss)(params, minibatch), optimizer)
+            return (optax.apply_updates(params, steps), optimizer), None
+
+        order, count = None, self.epochs * self.minibatches
+        if self.minibatches > 1:
+            keys = jax.random.split(key, self.epochs)
+            order = jax.vmap(lambda each: jax.random.permutation(each, len(samples.valid)))(keys).reshape(count, -1)
+        (params, optimizer), _ = jax.lax.scan(descend, (state.params, state.optimizer), order, length=count)
+        return choose(batch.valid.any(), updated._replace(params=params, optimizer=optimizer), state), {}
+
+    def policy(self, state: PPOState) -> dict[str, Any]:
+        return {**state.params, "observations": state.observations}
+
+    def greedy(self, policy: dict[str, Any], observation: jax.Array, key: jax.Array) -> jax.Array:
+        outputs = self._outputs(policy, _normalize(policy["observations"], observation[None]))[0]
+        return best(outputs, jax.random.uniform(key)) if self.discrete else to_action(self.action_space, outputs)
+
+    def values(self, policy: dict[str, Any], observation: jax.Array) -> jax.Array:
+        return self._value(policy, _normalize(policy["observations"], observation[None]))
+
+    def _samples(self, state: PPOState, batch: Transition) -> Sample:
+        """The rollout as one flat batch, with advantages."""
+        steps, envs = batch.valid.shape
+        # V(s′) is the next row's V(s), except at the few steps that hit a time limit, and at the last.
+        open_ended = batch.truncated.at[-1].set(True)
+        rank = jnp.cumsum(open_ended, axis=0) - open_ended
+        count = min(steps, steps // self.max_steps + 2)
+        ends = jnp.sum(jnp.cumsum(open_ended, axis=0)[None] <= jnp.arange(count)[:, None, None], axis=1)
+        last = jnp.take_along_axis(batch.next_observation, ends[..., None], axis=0, mode="clip")
+        seen = _normalize(state.observations, jnp.concatenate([batch.observation, last]))
+        values = self._value(state.params, seen.reshape(-1, seen.shape[-1])).reshape(-1, envs)
+        value, last_value = values[:steps], jnp.take_along_axis(values[steps:], rank, axis=0, mode="clip")
+        next_value = jnp.where(open_ended, last_value, jnp.roll(value, -1, axis=0))
+        final = batch.terminated if self.bootstrap else batch.done
+        advantage = advantages(batch.reward, value, next_value, final, batch.done, self.gamma, self.lam)
+
+        fields = (seen[:steps], *batch.extras, value, jnp.where(batch.valid, advantage, 0), batch.valid)
+        observation, draw, outputs, *rest = (x.reshape(steps * envs, *x.shape[2:]) for x in fields)
+        return Sample(observation, draw, self._likelihood(state.params, outputs, draw)[0], *rest)
+
+    def _loss(self, params: dict[str, Any], batch: Sample) -> jax.Array:
+        outputs = self._outputs(params, batch.observation)
+        log_probability, entropy = self._likelihood(params, outputs, batch.draw)
+        ratio = jnp.exp(jnp.where(batch.valid, log_probability - batch.log_probability, 0))
+        advantage = standardize(batch.advantage, batch.valid)
+        gain = jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - self.clip, 1 + self.clip) * advantage)
+        if not self.discrete:  # beyond the range all actions are alike, and no gradient would bring the mean back
+            gain -= jnp.sum(jnp.maximum(jnp.abs(outputs) - 0.5, 0) ** 2, axis=1)
+
+        moved = self._value(params, batch.observation) - batch.value
+        error = (moved - batch.advantage) ** 2
+        if self.value_clip is not None:
+            error = jnp.maximum(error, (jnp.clip(moved, -self.value_clip, self.value_clip) - batch.advantage) ** 2)
+        return masked_mean(self.value_weight * error / 2 - gain - self.entropy_weight * entropy, batch.valid)
+
+    def _likelihood(self, params: dict[str, Any], outputs: jax.Array, draw: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """log π(draw) and the entropy of π, for a batch."""
+        if self.discrete:
+            logs = jax.nn.log_softmax(outputs)
+            return jnp.sum(logs * jax.nn.one_hot(draw, logs.shape[1]), axis=1), -jnp.sum(jnp.exp(logs) * logs, axis=1)
+        log_sigma = params["log_sigma"][None]
+        log_width = jnp.sum(log_sigma + math.log(2 * math.pi) / 2)
+        return -jnp.sum(((draw - outputs) / jnp.exp(log_sigma)) ** 2, axis=1) / 2 - log_width, log_width + draw.shape[
+            1
+        ] / 2
+
+    def _track_moments(self, state: PPOState, batch: Transition) -> PPOState:
+        if state.observations is not None:
+            state = state._replace(observations=state.observations.add(batch.observation, batch.valid))
+        if state.returns is not None:
+
+            def add(total: jax.Array, step: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+                reward, time = step
+                total = reward + jnp.where(time > 0, self.gamma * total, 0)
+                return total, total
+
+            discounted, sums = jax.lax.scan(add, state.discounted, (batch.reward, batch.time))
+            state = state._replace(returns=state.returns.add(sums, batch.valid), discounted=discounted)
+        return state
+
+    def _outputs(self, params: dict[str, Any], observations: jax.Array) -> jax.Array:
+        outputs = jnp.asarray(self.actor.apply(params["actor"], observations))
+        return outputs / self.temperature if self.discrete else outputs
+
+    def _value(self, params: dict[str, Any], observations: jax.Array) -> jax.Array:
+        return jnp.asarray(self.critic.apply(params["critic"], observations))[:, 0]
+
+    def _optimizer(self) -> optax.GradientTransformation:
+        adam = optax.adam(jnp.asarray(self.learning_rate), eps=self.adam_epsilon)
+        if self.max_gradient_norm is None:
+            return adam
+        return optax.chain(optax.clip_by_global_norm(self.max_gradient_norm), adam)
+
+
+def _normalize(moments: Moments | None, observations: jax.Array) -> jax.Array:
+    return observations if moments is None else moments.scale(observations, centre=True)

@@ -1,0 +1,44 @@
+"""Choosing among actions by their values."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def maximum(values: jax.Array) -> jax.Array:
+    """`values.max()`, taken on integers of the same order: XLA's float maximum costs several times more on a CPU."""
+    integers = jnp.dtype(f"int{8 * values.dtype.itemsize}")
+
+    def flip(bits: jax.Array) -> jax.Array:
+        return bits ^ ((bits >> (8 * integers.itemsize - 1)) & jnp.iinfo(integers).max)
+
+    return flip(flip(values.view(integers)).max()).view(values.dtype)
+
+
+def one_of(allowed: jax.Array, uniform: jax.Array) -> jax.Array:
+    """An index at which `allowed` holds, each with the same chance, given a uniform number in [0, 1)."""
+    size = len(allowed)
+
+    def draw() -> jax.Array:
+        counts = jnp.cumsum(allowed)
+        return jnp.minimum(jnp.sum(counts <= uniform * counts[-1]), size - 1)
+
+    # One sum tells both whether there is a single choice, as there mostly is, and which it is.
+    code = jnp.sum(jnp.where(allowed, size + np.arange(size), 0))
+    return jax.lax.cond((size <= code) & (code < 2 * size), lambda: code - size, draw)
+
+
+def best(values: jax.Array, uniform: jax.Array) -> jax.Array:
+    """The index of the greatest value. Ties favour no action."""
+    return one_of(values == maximum(values), uniform)
+
+
+def epsilon_greedy(values: jax.Array, epsilon: jax.Array, uniforms: jax.Array) -> jax.Array:
+    """With chance `epsilon` any action, else the best, given two uniform numbers."""
+    return one_of((values == maximum(values)) | (uniforms[0] < epsilon), uniforms[1])
+
+
+def sample(logits: jax.Array, uniform: jax.Array) -> jax.Array:
+    """An index drawn from softmax(logits), given a uniform number."""
+    cumulative = jnp.cumsum(jnp.exp(logits - logits.max()))
+    return jnp.sum(cumulative[:-1] <= uniform * cumulative[-1])

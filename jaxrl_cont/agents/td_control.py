@@ -1,0 +1,116 @@
+"""Q-learning and SARSA with linear features and eligibility traces (Sutton and Barto, chapter 12)."""
+
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxrl_cont.agents.linear_agent import CandidateAgent, trace_steps
+from jaxrl_cont.agents.selection import epsilon_greedy, maximum
+from jaxrl_cont.core import Box, Features, Metrics, Scheduled, Transition, setting
+from jaxrl_cont.core.trees import choose
+from jaxrl_cont.linear import Trace
+
+
+class Lookahead(NamedTuple):
+    """What the last update worked out about the state that comes next."""
+
+    known: jax.Array  # [], False at the start of an episode
+    features: Features
+    choice: jax.Array  # [], the action that SARSA has committed to
+    value: jax.Array  # [], its value before the update
+
+
+class TDState(NamedTuple):
+    weights: Any
+    ahead: Lookahead
+
+
+class _TDControl(CandidateAgent):
+    """δ = r + γ·Q(s′, a′) − Q(s, a);  z = γλ·z + x(s, a);  w += α·δ·z, with ε-greedy actions.
+
+    `alpha` is that α as it stands. Left out, it is scaled to the basis, so that a step corrects a set share of the
+    error. Weights start uniform in [initial_weight, initial_weight + initial_spread). The spread is by default 0 for
+    discrete actions and 1 for continuous ones, where equal weights can leave a single action in the lead everywhere.
+    """
+
+    alpha: Scheduled | None = setting(None, at_least=0)
+    gamma: float = setting(0.99, at_least=0, at_most=1)
+    epsilon: Scheduled = setting(0.1, at_least=0, at_most=1)
+    lam: float = setting(0.0, at_least=0, at_most=1)
+    trace: Trace = "accumulating"
+    initial_weight: float = 0.0
+    initial_spread: float | None = setting(None, at_least=0)
+
+    on_policy: ClassVar[bool]
+
+    def derive(self) -> dict[str, Any]:
+        return {"trace_steps": trace_steps(self.gamma, self.lam)}
+
+    def prepare(self) -> dict[str, Any]:
+        prepared = self.prepare_model(self.trace)
+        if self.alpha is None:
+            prepared["alpha"] = default_alpha(self.lam, self.basis.signed) / prepared["model"].squared_norm()
+        return prepared
+
+    def init(self, key: jax.Array) -> TDState:
+        spread = 1.0 if self.initial_spread is None and isinstance(self.action_space, Box) else self.initial_spread
+        features = jax.tree.map(jnp.zeros_like, self.model.encoder.layout)
+        ahead = Lookahead(jnp.array(False), features, jnp.zeros((), int), jnp.zeros(()))
+        return TDState(self.model.init(key, self.initial_weight, spread), ahead)
+
+    def noise(self, key: jax.Array) -> jax.Array:
+        return jax.random.uniform(key, (2 if self.on_policy else 1, 2))
+
+    def act(self, state: TDState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
+        ahead = state.ahead
+        features = jax.lax.cond(ahead.known, lambda: ahead.features, lambda: self.model.encoder(observation))
+        values = self.model.read(state.weights, features)
+        committed = ahead.known if self.on_policy else False
+        choice = _unless(committed, ahead.choice, lambda: epsilon_greedy(values, self.epsilon, noise[0]))
+        return self.action(choice), (features, values, choice, noise[-1])
+
+    def update(self, state: TDState, transition: Transition, key: jax.Array) -> tuple[TDState, Metrics]:
+        features, values, choice, noise = transition.extras
+        next_features = self.model.encoder(transition.next_observation)
+        next_values = self.model.read(state.weights, next_features)
+        keeps_trace = transition.time > 0
+        if self.on_policy:
+            next_choice = epsilon_greedy(next_values, self.epsilon, noise)
+            next_value = next_values[next_choice]
+        else:
+            next_choice, next_value = choice, maximum(next_values)
+            keeps_trace &= values[choice] == maximum(values)  # Watkins: exploring cuts the trace
+        error = transition.reward + jnp.where(transition.terminated, 0, self.gamma * next_value) - values[choice]
+        decay = jnp.where(keeps_trace, self.gamma * self.lam, 0)
+        drift = jnp.where(state.ahead.known, values[choice] - state.ahead.value, 0)
+        weights = self.model.learn(state.weights, features, choice, self.alpha, error, decay, transition.valid, drift)
+        ahead = Lookahead(~transition.done, next_features, next_choice, next_value)
+        return TDState(weights, choose(transition.valid, ahead, state.ahead)), {}
+
+
+class QLearning(_TDControl):
+    """Watkins's Q(λ): a′ is the best action, and an exploring action cuts the trace."""
+
+    trace: Literal["accumulating", "replacing"] = "accumulating"
+
+    on_policy: ClassVar[bool] = False
+
+
+class Sarsa(_TDControl):
+    """SARSA(λ): a′ is the action taken next."""
+
+    epsilon: Scheduled = 0.02
+    lam: float = 0.9
+    trace: Trace = "true_online"
+
+    on_policy: ClassVar[bool] = True
+
+
+def default_alpha(lam: Any, smooth: bool) -> Any:
+    """The share of the error that one step corrects. Less where traces or global features carry it further."""
+    return (0.03 if smooth else 0.3) * (1 - 0.5 * lam)
+
+
+def _unless(known: Any, value: jax.Array, compute: Any) -> jax.Array:
+    return compute() if known is False else jax.lax.cond(known, lambda: value, compute)

@@ -1,0 +1,20 @@
+"""Counts that are given once, or once for each dimension."""
+
+from typing import Any
+
+Counts = int | tuple[int, ...]
+
+
+def each(counts: Any, dimensions: int) -> tuple[Any, ...]:
+    return counts if isinstance(counts, tuple) else (counts,) * dimensions
+
+
+def restrict(basis: Any, names: tuple[str, ...], chosen: slice, dimensions: int) -> Any:
+    """The basis with its per-dimension fields cut down to the chosen dimensions."""
+    counts = getattr(basis, names[0])
+    if isinstance(counts, tuple) and len(counts) != dimensions:
+        raise ValueError(
+            f"The basis has {len(counts)} counts in `{names[0]}`, but its features span {dimensions} dimensions: those "
+            "of the observation, followed by those of a continuous action unless action_features='separate'"
+        )
+    return basis.evolve(**{name: each(getattr(basis, name), dimensions)[chosen] for name in names})

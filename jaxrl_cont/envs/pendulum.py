@@ -1,0 +1,54 @@
+"""Pendulum-v1."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxrl_cont.core import Box, Environment, Step, setting
+
+
+class Pendulum(Environment):
+    """Swing a pendulum up and hold it there. The state is its angle from upright and its velocity."""
+
+    max_steps: int = 200
+    gravity: float = 10.0
+    mass: float = setting(1.0, above=0)
+    length: float = setting(1.0, above=0)
+    max_torque: float = setting(2.0, above=0)
+    max_speed: float = setting(8.0, above=0)
+    dt: float = setting(0.05, above=0)
+
+    @property
+    def observation_space(self) -> Box:
+        return Box((-1, -1, -self.max_speed), (1, 1, self.max_speed))
+
+    @property
+    def action_space(self) -> Box:
+        return Box(-self.max_torque, self.max_torque, names=("torque",))
+
+    @property
+    def worst_reward(self) -> float:
+        return -(math.pi**2 + 0.1 * max(self.max_speed, 1) ** 2 + 0.001 * self.max_torque**2)
+
+    def reset(self, key: jax.Array) -> jax.Array:
+        return jax.random.uniform(key, (2,), float, -1, 1) * jnp.array([jnp.pi, 1.0])
+
+    def step(self, key: jax.Array, state: jax.Array, action: jax.Array) -> Step:
+        angle, spin = state
+        torque = jnp.clip(action[0], -self.max_torque, self.max_torque)
+        cost = ((angle + jnp.pi) % (2 * jnp.pi) - jnp.pi) ** 2 + 0.1 * spin**2 + 0.001 * torque**2
+        spin += self.dt * (
+            1.5 * self.gravity / self.length * jnp.sin(angle) + 3 * torque / (self.mass * self.length**2)
+        )
+        spin = jnp.clip(spin, -self.max_speed, self.max_speed)
+        return Step(jnp.array([angle + self.dt * spin, spin]), -cost, jnp.array(False))
+
+    def observe(self, state: jax.Array) -> jax.Array:
+        return jnp.array([jnp.cos(state[0]), jnp.sin(state[0]), state[1]])
+
+    def draw(self, ax: Any, state: Any = None) -> None:
+        ax.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), aspect="equal")
+        if state is not None:
+            ax.plot([0, -math.sin(state[0])], [0, math.cos(state[0])], "o-", linewidth=4)

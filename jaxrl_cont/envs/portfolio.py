@@ -1,0 +1,116 @@
+"""A long-only portfolio on a table of prices."""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_cont.core import Box, Environment, Step, derived, setting
+from jaxrl_cont.envs.prices import read_prices
+
+
+class Holdings(NamedTuple):
+    row: jax.Array  # [], the close at which the next weights are chosen
+    weights: jax.Array  # [assets], as prices have moved them; the rest is cash
+
+
+class Portfolio(Environment):
+    """At each close, choose weights over the assets; they earn the return to the next close.
+
+    An action has a weight in [0, 1] for each asset. Weights that add up to more than 1 are scaled down, and what is
+    left is cash, which earns nothing. Each trade costs `fee` × the change in the assets' weights, recorded as
+    `turnover`. The reward is the rate of return after fees. An observation is the last `window` log returns of each
+    asset, divided by their deviation in the training range, and then the current weights.
+
+    Episodes of `max_steps` periods are drawn from the `train` range, and greedy scores come from one pass over the
+    later `validate` range. What follows is `test`, for `backtest` alone. A range is a pair of dates (or of row
+    numbers), ends included. By default the three take 60%, 20% and 20% of the rows.
+    """
+
+    prices: Any = setting(kind="traced")  # becomes a `Prices`, which has no leaves
+    fee: float = setting(0.0, at_least=0, below=0.5)
+    window: int = setting(0, at_least=0)
+    train: Any = None
+    validate: Any = None
+    max_steps: int = 100
+    rows: tuple[int, int] = derived("static")  # the first and last close of an episode's range
+    held_out: tuple[int, int] = derived("static")  # the validation range
+    deviation: np.ndarray = derived("static")  # [assets], of the log returns in the training range
+
+    compounds: ClassVar[bool] = True
+    metric: ClassVar[str] = "greedy_log_growth"
+
+    def derive(self) -> dict[str, Any]:
+        prices = read_prices(self.prices)
+        last = len(prices.values) - 1
+        given = {name: span for name in ("train", "validate") if (span := getattr(self, name)) is not None}
+        spans = {name: prices.rows(span, f"Portfolio.{name}") for name, span in given.items()}
+        train = spans.get("train", (0, spans["validate"][0] if "validate" in spans else max(1, round(0.6 * last))))
+        train = (max(train[0], self.window), train[1])
+        if train[0] >= train[1]:
+            raise ValueError(
+                f"Portfolio.window is {self.window}, but the training range ends at row {train[1]}. Shorten the window"
+            )
+        validate = spans.get("validate", (train[1], train[1] + (last - train[1] + 1) // 2))
+        if validate[0] < train[1] or validate[0] == validate[1]:
+            raise ValueError(
+                "Portfolio.validate must come after Portfolio.train, and needs 2 prices or more. End `train` earlier"
+            )
+        plain = {name: tuple(prices.bound(each, name) for each in span) for name, span in given.items()}
+        deviation = np.diff(np.log(prices.values[train[0] : train[1] + 1]), axis=0).std(axis=0)
+        deviation = np.where(deviation > 1e-9, deviation, 1.0)
+        return {"prices": prices, "rows": train, "held_out": validate, "deviation": deviation, **plain}
+
+    @property
+    def test(self) -> tuple[Any, Any]:
+        """The first and last date that neither training nor greedy scores have used."""
+        return self.prices.index[self.held_out[1]], self.prices.index[-1]
+
+    @property
+    def observation_space(self) -> Box:
+        returns, assets = self.window * len(self.prices.names), len(self.prices.names)
+        return Box([-3] * returns + [0] * assets, [3] * returns + [1] * assets, strict=False)
+
+    @property
+    def action_space(self) -> Box:
+        return Box([0] * len(self.prices.names), 1, names=self.prices.names)
+
+    @property
+    def worst_reward(self) -> float:
+        worst = min(self._returns()[self.rows[0] : self.rows[1]].min(), 0)
+        return (1 - self.fee * min(2, len(self.prices.names))) * (1 + worst) - 1
+
+    def over(self, first: int, last: int) -> Self:
+        """The task whose one episode runs from row `first` to row `last`."""
+        return self.evolve(rows=(first, last), max_steps=last - first)
+
+    def for_evaluation(self) -> Self:
+        return self.over(*self.held_out)
+
+    def lower(self) -> Self:
+        return self.evolve(max_steps=min(self.max_steps, self.rows[1] - self.rows[0]))
+
+    def reset(self, key: jax.Array) -> Holdings:
+        first, last = self.rows
+        row = jax.random.randint(key, (), first, max(first, last - self.max_steps) + 1, jnp.int32)
+        return Holdings(row, jnp.zeros(len(self.prices.names)))
+
+    def step(self, key: jax.Array, state: Holdings, action: jax.Array) -> Step:
+        weights = jnp.clip(action, 0, 1)
+        weights /= jnp.maximum(weights.sum(), 1)
+        turnover, returns = jnp.abs(weights - state.weights).sum(), jnp.asarray(self._returns())[state.row]
+        gain, cost = jnp.sum(weights * returns), self.fee * turnover
+        drifted = weights * (1 + returns) / (1 + gain)
+        return Step(
+            Holdings(state.row + 1, drifted), gain - cost * (1 + gain), jnp.array(False), {"turnover": turnover}
+        )
+
+    def observe(self, state: Holdings) -> jax.Array:
+        scaled = jnp.asarray(np.log1p(self._returns()) / self.deviation)
+        recent = jax.lax.dynamic_slice_in_dim(scaled, state.row - self.window, self.window)
+        return jnp.concatenate([recent.ravel(), state.weights])
+
+    def _returns(self) -> np.ndarray:
+        """Row t is the return from close t to close t + 1."""
+        return self.prices.values[1:] / self.prices.values[:-1] - 1

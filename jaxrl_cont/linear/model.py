@@ -1,0 +1,144 @@
+"""A linear function of features with one or more outputs, and its updates."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl_cont.core import Features
+from jaxrl_cont.linear.encoder import Encoder
+from jaxrl_cont.linear.stores import DenseTraces, LazyTraces, Plain, Update
+
+Trace = Literal["accumulating", "replacing", "true_online"]
+EXACT = jax.lax.Precision.HIGHEST  # accelerators otherwise round products to about three digits
+
+
+class Linear:
+    """outputs = read · (W x(s)), and a step for output a adds step · outer(write[a], x(s)) to W.
+
+    With separate weights for each output, `read` and `write` are the identity. With features Φ [outputs, K] over
+    candidate actions, the weights of x(s) ⊗ Φ[a] are held projected on the candidates: read = I and write = ΦΦᵀ, which
+    is exact and spares K. Replacing traces are not linear, so they keep read = write = Φ.
+
+    Args:
+        actions: the basis over the action and the candidates [outputs, size], if the outputs share weights.
+        trace_steps: for how many steps a trace matters; 0 for no traces.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        outputs: int,
+        actions: tuple[Encoder, jax.Array] | None = None,
+        trace_steps: int = 0,
+        trace: Trace = "accumulating",
+    ) -> None:
+        self.encoder, self.outputs, self.trace = encoder, outputs, trace
+        self.step_sizes = encoder.step_sizes()
+        self.shared: jax.Array | None = None
+        self.column_shape: tuple[int, ...] = (outputs,)
+        self.write: jax.Array | None = None
+        self.projected = not (trace == "replacing" and trace_steps)
+        self.action_norm: Any = 1.0
+        if actions is not None:
+            over_action, candidates = actions
+            self.shared, self.column_shape = jax.vmap(over_action.dense)(candidates), over_action.shape
+            sizes = over_action.step_sizes()
+            self.write = self.shared if sizes is None else self.shared * sizes[None]
+            self.action_norm = jnp.mean(jnp.sum(self.write * self.shared, axis=1))
+            if self.projected:
+                self.write = jnp.matmul(self.write, self.shared.T, precision=EXACT)
+        dense = encoder.layout.index is None
+        self.store: Any = Plain(dense)
+        if trace_steps:
+            self.store = DenseTraces() if dense else LazyTraces(trace_steps, len(encoder.layout.value))
+
+    def init(self, key: jax.Array, value: Any = 0.0, spread: Any = None) -> Any:
+        """Weights uniform in [value, value + spread), drawn by coordinates so that padding leaves them alone."""
+        shape = self.encoder.shape + self.column_shape
+        weights = jnp.full(shape, value, float)
+        if spread is not None:
+            name = jnp.zeros(shape, jnp.uint32)
+            for axis in range(len(shape)):
+                name = name * np.uint32(0x9E3779B1) + jax.lax.broadcasted_iota(jnp.uint32, shape, axis)
+            draws = jax.vmap(lambda each: jax.random.uniform(jax.random.fold_in(key, each)))(name.ravel())
+            weights += spread * draws.reshape(shape)
+        weights = weights.reshape(self.encoder.count, -1)
+        return self.store.init(self._project(weights) if self.projected else weights)
+
+    def read(self, state: Any, features: Features) -> jax.Array:
+        """[outputs]"""
+        return self._outputs(self.store.block(state, features.index), features)
+
+    def learn(
+        self,
+        state: Any,
+        features: Features,
+        output: jax.Array,
+        alpha: Any,
+        error: jax.Array,
+        decay: Any,
+        valid: jax.Array,
+        drift: Any = 0.0,
+    ) -> Any:
+        """z = decay · z + ∇; w += alpha · error · z, or the replacing or true online form of that.
+
+        Args:
+            output: the index of the output whose gradient ∇ is, or [outputs] coefficients that mix several.
+            drift: for true online traces, how far the last update moved this output (Q − Q_old).
+        """
+        if output.ndim:
+            direction = output if self.write is None else jnp.matmul(output, self.write, precision=EXACT)
+        else:
+            direction = jax.nn.one_hot(output, self.outputs) if self.write is None else self.write[output]
+        value = features.value
+        if self.step_sizes is not None:
+            value *= self.step_sizes if features.index is None else self.step_sizes[features.index]
+        gradient = jnp.outer(*jax.lax.optimization_barrier((jnp.where(valid, direction, 0), value)))
+
+        def mark(traces: jax.Array) -> jax.Array:
+            if self.trace == "replacing":
+                return jnp.maximum(traces, gradient)
+            if self.trace == "true_online":  # van Seijen and Sutton, 2014
+                return traces + (1 - alpha * self._outputs(traces, features)[output]) * gradient
+            return traces + gradient
+
+        drift = drift if self.trace == "true_online" else 0.0
+        step, correction = jnp.where(valid, alpha * (error + drift), 0), jnp.where(valid, -alpha * drift, 0)
+        decay, step, correction = jax.lax.optimization_barrier((jnp.where(valid, decay, 1.0), step, correction))
+        return self.store.learn(state, features.index, Update(gradient, mark, decay, step, correction, valid))
+
+    def export(self, state: Any) -> jax.Array:
+        """[*features' shape, outputs], however the weights are held."""
+        weights = self.store.weights(state)
+        return (weights if self.projected else self._project(weights)).reshape(*self.encoder.shape, self.outputs)
+
+    def evaluate(self, exported: jax.Array, observation: jax.Array) -> jax.Array:
+        """[outputs], from what `export` gave."""
+        features, weights = self.encoder(observation), exported.reshape(-1, self.outputs)
+        return _contract((weights if features.index is None else weights[features.index]).T, features)
+
+    def squared_norm(self) -> jax.Array:
+        """How far a step of α·δ = 1 moves its own output, on average. Default step sizes are divided by this."""
+
+        def at(point: jax.Array) -> jax.Array:
+            index, value = self.encoder.basis.features(point)
+            sizes = 1.0 if self.step_sizes is None else self.step_sizes if index is None else self.step_sizes[index]
+            return jnp.sum(sizes * value**2)
+
+        points = np.random.default_rng(0).random((16, self.encoder.dimensions))
+        return jnp.mean(jax.vmap(at)(jnp.asarray(points))) * self.action_norm
+
+    def _project(self, weights: jax.Array) -> jax.Array:
+        return weights if self.shared is None else jnp.matmul(weights, self.shared.T, precision=EXACT)
+
+    def _outputs(self, block: jax.Array, features: Features) -> jax.Array:
+        columns = _contract(block, features)
+        return columns if self.projected else self._project(columns)
+
+
+def _contract(block: jax.Array, features: Features) -> jax.Array:
+    if features.index is None:
+        return jnp.matmul(block, features.value, precision=EXACT)
+    return jnp.sum(block * features.value[None], axis=1)
