@@ -1,0 +1,1 @@
+"""Grid -> plan -> workers, and checkpoints. Knows no particular environment, basis or agent."""

@@ -1,0 +1,136 @@
+"""Decides which cells share a compiled program, and which runs share a batch.
+
+The plan follows from the call and the kind of device alone, because padding and batch width can change bits.
+"""
+
+import collections
+import math
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import psutil
+
+from jaxrl_cont.core.parts import capacities
+from jaxrl_cont.engine.shapes import COLUMN_BYTES, Shapes, shapes_of
+from jaxrl_cont.experiment import Experiment, Lowered, pad
+
+COMPILE_NANOSECONDS = 1.5e9
+ACCELERATOR_DISCOUNT = 1000  # a step there costs launches, and little for its arithmetic
+ACCELERATOR_BATCH_BYTES = 2**31
+MAX_WIDTH = 16_384
+
+
+class Batch(NamedTuple):
+    group: int  # batches of one group share a program
+    runs: range | list[int]  # each run is numbered cell · seeds + seed
+
+
+class Plan:
+    """`experiments` are the cells, lowered and padded, and `shapes` their sizes without the padding."""
+
+    def __init__(
+        self, cells: list[Experiment], seeds: list[int], devices: list[Any], width: int | None, one_program: bool
+    ) -> None:
+        self.cells, self.seeds = cells, seeds
+        self.experiments = [cell.lower() for cell in cells]
+        accelerated = devices[0].platform != "cpu"
+        families: dict[Any, dict[Any, list[int]]] = collections.defaultdict(lambda: collections.defaultdict(list))
+        for cell, experiment in enumerate(self.experiments):
+            families[experiment.structure()][tuple(capacities(experiment))].append(cell)
+        if one_program and len(families) > 1:
+            raise ValueError(
+                f"one_program=True, but this grid needs {len(families)} programs: its cells differ in a class or in a "
+                "static setting, such as a layer's size"
+            )
+
+        self.shapes: dict[int, Shapes] = {}
+        self.groups: list[list[int]] = []
+        for family in families.values():
+            for bucket in family.values():
+                self.shapes |= dict.fromkeys(bucket, shapes_of(self.experiments[bucket[0]]))
+            price = math.inf if one_program else COMPILE_NANOSECONDS * (ACCELERATOR_DISCOUNT if accelerated else 1)
+            self.groups += self._merge(list(family.values()), price)
+
+        self.widths: list[int] = []
+        self.batches: list[Batch] = []
+        for number, group in enumerate(self.groups):
+            for cell, padded in zip(group, pad([self.experiments[cell] for cell in group]), strict=True):
+                self.experiments[cell] = jax.tree.map(_canonical, padded)
+            runs = [cell * len(seeds) + seed for cell in group for seed in range(len(seeds))]
+            lanes = width or (self._accelerator_width(group, len(devices)) if accelerated else 1)
+            self.widths.append(lanes)
+            self.batches += [Batch(number, runs[start : start + lanes]) for start in range(0, len(runs), lanes)]
+
+    def inputs(self, batch: Batch) -> tuple[Lowered, np.ndarray]:
+        """A batch's experiments and seeds: stacked and filled up to the width, or bare where the width is 1."""
+        width = self.widths[batch.group]
+        cells, places = np.divmod(np.pad(batch.runs, (0, width - len(batch.runs)), "edge"), len(self.seeds))
+        seeds = np.array([self.seeds[place] for place in places], np.uint32)
+        if width == 1:
+            return self.experiments[cells[0]], seeds[0]
+        distinct, lanes = np.unique(cells, return_inverse=True)
+        return jax.tree.map(lambda *leaves: np.stack(leaves)[lanes], *(self.experiments[c] for c in distinct)), seeds
+
+    def check_memory(self, workers: int) -> None:
+        results = len(self.seeds) * sum(shapes.result_bytes for shapes in self.shapes.values())
+        batch = max(width * self._working_bytes(group) for group, width in zip(self.groups, self.widths, strict=True))
+        _refuse_beyond_memory(len(self.cells) * len(self.seeds), results, 3 * batch * min(workers, len(self.batches)))
+
+    def _merge(self, buckets: list[list[int]], price: float) -> list[list[int]]:
+        """Joins buckets of equal capacities for as long as the padding costs less than one more compile."""
+        if len(buckets) == 1:
+            return buckets
+        costs: dict[Any, float] = {}
+
+        def step_cost(members: list[list[int]]) -> float:
+            padded = pad([self.experiments[bucket[0]] for bucket in members])[0]
+            if (key := tuple(capacities(padded))) not in costs:
+                costs[key] = padded.agent.step_cost(padded.env)
+            return costs[key]
+
+        steps = {bucket[0]: len(self.seeds) * sum(_likely_steps(self.cells[c]) for c in bucket) for bucket in buckets}
+
+        def cost(members: list[list[int]]) -> float:
+            return step_cost(members) * sum(steps[bucket[0]] for bucket in members)
+
+        groups: list[list[list[int]]] = []
+        for bucket in sorted(buckets, key=lambda bucket: -step_cost([bucket])):
+            extra = [cost([*group, bucket]) - cost(group) - cost([bucket]) for group in groups]
+            if extra and min(extra) < price:
+                groups[extra.index(min(extra))].append(bucket)
+            else:
+                groups.append([bucket])
+        return sorted(sorted(cell for bucket in group for cell in bucket) for group in groups)
+
+    def _accelerator_width(self, group: list[int], devices: int) -> int:
+        wanted = 1 << (-(-len(group) * len(self.seeds) // devices) - 1).bit_length()
+        fitting = 1 << max(0, (ACCELERATOR_BATCH_BYTES // self._working_bytes(group)).bit_length() - 1)
+        return max(min(wanted, fitting, MAX_WIDTH), 2)  # unbatched, each branch would be a round trip to the host
+
+    def _working_bytes(self, group: list[int]) -> int:
+        return max(self.shapes[cell].working_bytes for cell in group)
+
+
+def check_curves(runs: int, experiment: Experiment) -> None:
+    """Refuses a sweep whose curves alone cannot fit, before its grid is expanded."""
+    _refuse_beyond_memory(runs, runs * (1024 + COLUMN_BYTES * -(-experiment.extent // experiment.window)), 0)
+
+
+def _refuse_beyond_memory(runs: int, results: int, working: int) -> None:
+    memory = psutil.virtual_memory().total
+    if results + working > 0.8 * memory:
+        raise ValueError(
+            f"This sweep of {runs:,} runs needs about {(results + working) / 1e9:,.1f} GB of memory "
+            f"({results / 1e9:,.1f} GB for its results), and this machine has {memory / 1e9:,.1f} GB. Use fewer seeds, "
+            "settings or features in each sweep, or a budget of `steps` alone, whose curves have 100 points"
+        )
+
+
+def _likely_steps(cell: Experiment) -> float:
+    return min(cell.steps or math.inf, (cell.episodes or math.inf) * min(cell.env.max_steps, 100))
+
+
+def _canonical(leaf: Any) -> np.ndarray:
+    array = np.asarray(leaf)
+    return array.astype(jax.dtypes.canonicalize_dtype(array.dtype))

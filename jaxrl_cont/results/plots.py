@@ -1,0 +1,151 @@
+"""Learning curves, sensitivity curves and heat maps."""
+
+import itertools
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+
+from jaxrl_cont.engine.labels import text
+from jaxrl_cont.results.analysis import estimates
+from jaxrl_cont.results.scores import FAILED, curve_dim, curve_name, find, grid_dims
+from jaxrl_cont.results.statistics import Statistic, interval
+
+POINTS = 200
+
+
+def curves(
+    data: xr.Dataset,
+    metric: str | None,
+    band: str | None,
+    col: str | None,
+    row: str | None,
+    smooth: int | None,
+    statistic: Statistic,
+    confidence: float,
+    ax: Any,
+) -> Any:
+    if band not in ("confidence", "tolerance", "runs", None):
+        raise ValueError(f"`band` must be 'confidence', 'tolerance', 'runs' or None, not {band!r}")
+    if smooth is not None and smooth < 1:
+        raise ValueError(f"`smooth` is a number of points, 1 or more, not {smooth!r}")
+    values = data[find(metric or curve_name(data, data.attrs["metric"]), data.data_vars, "metric")]
+    if (unit := curve_dim(values)) is None:
+        raise ValueError(f"{metric!r} is one number for each run, not a curve. Try plot_sensitivity")
+    dims = grid_dims(data)
+    if ax is None and col is None and row is None:
+        col, row, *_ = [*[dim for dim in dims if data.sizes[dim] > 1][:-1], None, None]
+    facets = [find(dim, dims, "axis") for dim in (row, col) if dim]
+    shape = [data.sizes[dim] if dim else 1 for dim in (row, col)]
+    if ax is None:
+        size = (1.5 + 4.2 * shape[1], 0.5 + 3.2 * shape[0])
+        ax = plt.subplots(*shape, sharex=True, sharey=True, figsize=size, layout="constrained")[1]
+    if np.size(ax) != np.prod(shape):
+        raise ValueError(f"This plot has {np.prod(shape)} panels, so `ax` must hold as many axes")
+    runs = xr.Dataset({"values": values.transpose(..., "seed", unit), "status": data.status})
+    for panel, (title, subset) in zip(np.ravel(ax), _settings(runs, facets), strict=True):
+        for name, line in _settings(subset, [dim for dim in dims if dim not in facets]):
+            _curve(panel, line, unit, name, band, smooth, statistic, confidence)
+        along = curve_dim(data.episode_return) if unit == "evaluation" else unit
+        panel.set(title=title, xlabel=along, ylabel=_words(values.name))
+        _legend(panel)
+    return ax
+
+
+def _curve(
+    ax: Any,
+    runs: xr.Dataset,
+    unit: str,
+    name: str,
+    band: str | None,
+    smooth: int | None,
+    statistic: Statistic,
+    confidence: float,
+) -> None:
+    values, status = runs["values"].dropna(unit, how="all"), runs.status.values
+    notes = [f"{count} {kind}" for kind in ("out_of_steps", *FAILED) if (count := np.sum(status == kind))]
+    name += f" ({', '.join(notes).replace('_', ' ')})" if notes else ""
+    if not values.size:
+        ax.plot([], [], label=f"{name} (no data)".strip())
+        return
+    size = int(smooth or -(-values.sizes[unit] // POINTS))
+    values = values.coarsen({unit: size}, boundary="pad", coord_func="max").mean()  # type: ignore[attr-defined]
+    x, ys = values[unit].values, values.values
+    # A line ends with the first run that stopped early: beyond it, it would describe the survivors alone.
+    reached = np.logical_or.accumulate(~np.isnan(ys[:, ::-1]), axis=1)[:, ::-1]
+    whole = np.where(reached[status != "finished"].all(axis=0), ys, np.nan)
+    centre, low, high = interval(whole.T, statistic, confidence)
+    (line,) = ax.plot(x, centre, label=name.strip(), linewidth=1.4, marker="." if len(x) < 15 else None)
+    if band == "runs":
+        ax.plot(x, ys.T, color=line.get_color(), alpha=0.3, linewidth=0.6)
+    elif band == "tolerance":
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            low, high = np.nanquantile(whole, [0.05, 0.95], axis=0)
+    if band in ("confidence", "tolerance") and np.isfinite(ys).any():
+        limits = ys[np.isfinite(ys)].min(), ys[np.isfinite(ys)].max()  # a t interval can reach impossible values
+        ax.fill_between(
+            x, np.clip(low, *limits), np.clip(high, *limits), color=line.get_color(), alpha=0.2, linewidth=0
+        )
+
+
+def sensitivity(scores: xr.DataArray, x: str, statistic: Statistic, ax: Any) -> Any:
+    dims = grid_dims(scores)
+    along = scores[find(x, [name for name, coord in scores.coords.items() if set(coord.dims) & set(dims)], "axis")]
+    table, numeric = estimates(scores, statistic, 0.95, skip_failed=False), along.dtype.kind in "fiu"
+    table = table.assign(failed=scores.isnull().any("seed"))
+    table = table.sortby(x) if numeric else table
+    places = table[x].values if numeric else [_words(label, False) for label in table[x].values]
+    ax = ax or plt.subplots(layout="constrained")[1]
+    for name, line in _settings(table, [dim for dim in dims if dim not in along.dims]):
+        if line.failed.any():
+            name += (
+                f" (runs failed at {', '.join(_words(label, False) for label in line[x].values[line.failed.values])})"
+            )
+        errors = np.abs([line.score - line.low, line.high - line.score])
+        style = "o-" if numeric and x in dims else "o"
+        ax.errorbar(places, line.score, errors, fmt=style, label=name.strip(), capsize=2, markersize=4)
+    if numeric and along.min() > 0 and along.max() > 30 * along.min():
+        ax.set_xscale("log")
+    ax.set(xlabel=_words(x), ylabel=f"{statistic} {_words(scores.name)}")
+    _legend(ax)
+    return ax
+
+
+def heatmap(scores: xr.DataArray, x: str, y: str, statistic: Statistic, ax: Any) -> Any:
+    dims = grid_dims(scores)
+    others = [dim for dim in dims if dim not in (find(x, dims, "axis"), find(y, dims, "axis"))]
+    if several := [dim for dim in others if scores.sizes[dim] > 1]:
+        raise ValueError(f"A heat map shows two axes. First choose a value of {' and '.join(several)} with sel()")
+    table = estimates(scores, statistic, 0.95, skip_failed=False).score.squeeze(others).transpose(y, x)
+    ax = ax or plt.subplots(layout="constrained")[1]
+    image = ax.imshow(table.values, origin="lower", aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label=f"{statistic} {_words(scores.name)}")
+    for dim, axis in ((x, ax.xaxis), (y, ax.yaxis)):
+        axis.set_ticks(range(table.sizes[dim]), [_words(label, False) for label in table[dim].values])
+        axis.set_label_text(_words(dim))
+    for (row, column), value in np.ndenumerate(table.values if table.size <= 150 else np.empty((0, 0))):
+        colour = "white" if np.isfinite(value) and image.norm(value) < 0.5 else "black"
+        ax.text(column, row, "failed" if np.isnan(value) else f"{value:.4g}", ha="center", va="center", color=colour)
+    return ax
+
+
+def _settings(data: xr.Dataset, dims: list[str]) -> Iterator[tuple[str, xr.Dataset]]:
+    for places in itertools.product(*(range(data.sizes[dim]) for dim in dims)):
+        subset = data.isel(dict(zip(dims, places, strict=True)))
+        labels = {dim: subset[dim].item() for dim in dims}
+        names = (label if isinstance(label, str) else f"{dim} = {label:g}" for dim, label in labels.items())
+        yield _words(", ".join(names), False), subset
+
+
+def _words(label: Any, spaced: bool = True) -> str:
+    """Text that matplotlib will not take for mathematics."""
+    words = f"{label:g}" if isinstance(label, float) else text(label).replace("$", r"\$")
+    return words.replace("_", " ") if spaced else words
+
+
+def _legend(ax: Any) -> None:
+    if 0 < len(ax.get_legend_handles_labels()[1]) <= 16:
+        ax.legend(fontsize="small")
