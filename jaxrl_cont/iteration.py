@@ -100,10 +100,10 @@ class Iteration:
 
         def step(carry: Any, draw: Any) -> tuple[Any, Any]:
             states, times, live, transform, ruined = carry
-            taken = live & ~ruined
+            taken = live & ~ruined if self.transform.can_ruin else live
             each = self._over_envs(lambda *own: self._step(agent, training.agent, transform, *own))
             states, times, transition, raw, summed = each(states, times, taken, draw)
-            ruinous = taken & (transition.reward == -jnp.inf)
+            ruinous = taken & (transition.reward == -jnp.inf) & self.transform.can_ruin
             valid = taken & ~ruinous
             transition = transition._replace(valid=valid, reward=jnp.where(valid, transition.reward, 0))
             averaged = {name: jnp.full(valid.shape, x) for name, x in self.transform.metrics(transform).items()}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxrl_cont.core.lanes import any_lane, repeat
+from jaxrl_cont.core.lanes import any_lane, repeat, scan_while
 from jaxrl_cont.core.trees import all_finite, choose, count_bytes
 from jaxrl_cont.evaluate import greedy_scores
 from jaxrl_cont.experiment import Experiment, Lowered
@@ -76,7 +76,7 @@ class Loop:
 
         def block(training: Training) -> Training:
             draws = jax.vmap(iteration.draw, (None, 0))(run.keys, training.iterations + jnp.arange(size))
-            return jax.lax.scan(lambda now, drawn: (iteration(now, drawn, active(now)), None), training, draws)[0]
+            return scan_while(iteration, training, draws, active)
 
         # Passes over the whole state must stay a small part of the chunk.
         blocks = -(-max(CHUNK_STEPS, count_bytes(run.training) // 32) // (size * math.prod(iteration.shape)))

@@ -17,7 +17,7 @@ class Identity(Transform):
     f: float = setting(1.0, above=0)
 
     def lower(self) -> Transform:
-        return _Fixed(1.0, self.f, False)
+        return _Fixed(1.0, self.f, False, False)
 
 
 class Scale(Transform):
@@ -27,7 +27,7 @@ class Scale(Transform):
     f: float = setting(1.0, above=0)
 
     def lower(self) -> Transform:
-        return _Fixed(self.c, self.f, False)
+        return _Fixed(self.c, self.f, False, False)
 
 
 class Compound(Transform):
@@ -43,7 +43,7 @@ class Compound(Transform):
         _rule_out_ruin(self, "f", env)
 
     def lower(self) -> Transform:
-        return _Fixed(self.f * self.scale, self.f * self.scale, True)
+        return _Fixed(self.f * self.scale, self.f * self.scale, True, True)
 
 
 class LearnedCompound(Transform):
@@ -90,10 +90,15 @@ class _Fixed(Transform):
     factor: float
     share: float
     logarithm: bool = setting(kind="traced")
+    any_logarithm: bool = setting(kind="capacity")
+
+    @property
+    def can_ruin(self) -> bool:
+        return self.any_logarithm
 
     def apply(self, state: Any, reward: jax.Array) -> jax.Array:
         scaled = self.factor * reward
-        return jnp.where(self.logarithm, log_growth(scaled), scaled)
+        return jnp.where(self.logarithm, log_growth(scaled), scaled) if self.any_logarithm else scaled
 
     def fraction(self, state: Any) -> Any:
         return self.share

@@ -191,6 +191,11 @@ class Agent(Part):
 class Transform(Part):
     """Stands between the environment's reward and the learner. A reward of −∞ is ruin, and ends the run."""
 
+    @property
+    def can_ruin(self) -> bool:
+        """False spares the loop its watch for ruin."""
+        return True
+
     def accept(self, env: Environment) -> None:
         """Raises ValueError for a task on which this transform can be undefined."""
 

@@ -4,6 +4,7 @@ The plan follows from the call and the kind of device alone, because padding and
 """
 
 import collections
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -78,30 +79,30 @@ class Plan:
         _refuse_beyond_memory(len(self.cells) * len(self.seeds), results, 3 * batch * min(workers, len(self.batches)))
 
     def _merge(self, buckets: list[list[int]], price: float) -> list[list[int]]:
-        """Joins buckets of equal capacities for as long as the padding costs less than one more compile."""
-        if len(buckets) == 1:
-            return buckets
-        costs: dict[Any, float] = {}
+        """Joins the two groups whose padding costs least, for as long as that is less than one more compile."""
+        step_costs: dict[Any, float] = {}
 
-        def step_cost(members: list[list[int]]) -> float:
-            padded = pad([self.experiments[bucket[0]] for bucket in members])[0]
-            if (key := tuple(capacities(padded))) not in costs:
-                costs[key] = padded.agent.step_cost(padded.env)
-            return costs[key]
+        def cost(experiment: Lowered, steps: float) -> float:
+            if (key := tuple(capacities(experiment))) not in step_costs:
+                step_costs[key] = experiment.agent.step_cost(experiment.env)
+            return step_costs[key] * steps
 
-        steps = {bucket[0]: len(self.seeds) * sum(_likely_steps(self.cells[c]) for c in bucket) for bucket in buckets}
+        def join(pair: tuple[int, int]) -> tuple[float, Lowered, float]:
+            (a, a_steps), (b, b_steps) = (sizes[each] for each in pair)
+            padded, steps = pad([a, b])[0], a_steps + b_steps
+            return cost(padded, steps) - cost(a, a_steps) - cost(b, b_steps), padded, steps
 
-        def cost(members: list[list[int]]) -> float:
-            return step_cost(members) * sum(steps[bucket[0]] for bucket in members)
-
-        groups: list[list[list[int]]] = []
-        for bucket in sorted(buckets, key=lambda bucket: -step_cost([bucket])):
-            extra = [cost([*group, bucket]) - cost(group) - cost([bucket]) for group in groups]
-            if extra and min(extra) < price:
-                groups[extra.index(min(extra))].append(bucket)
-            else:
-                groups.append([bucket])
-        return sorted(sorted(cell for bucket in group for cell in bucket) for group in groups)
+        groups = dict(enumerate(buckets))
+        sizes = {
+            i: (self.experiments[cells[0]], len(self.seeds) * sum(_likely_steps(self.cells[cell]) for cell in cells))
+            for i, cells in groups.items()
+        }
+        joins = {pair: join(pair) for pair in itertools.combinations(groups, 2)}
+        while joins and joins[pair := min(joins, key=lambda pair: joins[pair][0])][0] < price:
+            kept, gone = pair
+            groups[kept], sizes[kept] = sorted(groups[kept] + groups.pop(gone)), joins[pair][1:]
+            joins = {each: join(each) if kept in each else old for each, old in joins.items() if gone not in each}
+        return list(groups.values())
 
     def _accelerator_width(self, group: list[int], devices: int) -> int:
         wanted = 1 << (-(-len(group) * len(self.seeds) // devices) - 1).bit_length()
