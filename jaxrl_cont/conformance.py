@@ -14,7 +14,7 @@ from jaxrl_cont.core import Agent, Box, Discrete, Environment, Space, Step
 from jaxrl_cont.core.trees import all_finite, as_arrays, by_name, to_plain
 from jaxrl_cont.envs import CartPole
 from jaxrl_cont.experiment import Experiment
-from jaxrl_cont.iteration import STREAMS, Iteration
+from jaxrl_cont.iteration import Iteration
 
 COPIES, STEPS = 16, 200
 
@@ -92,7 +92,7 @@ def check_agent(agent: Agent, env: Environment | None = None) -> None:
 
     def collect(state: Any) -> Any:
         iteration = Iteration(experiment)
-        draws, _ = iteration.draw(jax.random.split(key, STREAMS), jnp.array(0))
+        draws, _ = iteration.example_draw()
         return iteration.collect(iteration.start(state, key), draws, jnp.array(True))[1]
 
     with _explaining("In a rollout, `act`"):

@@ -1,5 +1,6 @@
 """One rollout and one update. This is the only place where an agent meets an environment while it learns."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,12 +8,11 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.core import Agent, Transition
+from jaxrl_cont.core.chance import numbered_keys
 from jaxrl_cont.core.trees import as_arrays, choose, like
 from jaxrl_cont.evaluate import step_metrics
 from jaxrl_cont.experiment import Lowered
 from jaxrl_cont.records import Records
-
-STREAMS = 4  # of random numbers: for acting, stepping, resetting and updating
 
 
 class Training(NamedTuple):
@@ -62,22 +62,26 @@ class Iteration:
         training = self.start(self.bound.at(0.0).init(agent_key), reset_key)
 
         def names(training: Training) -> Tally:
-            drawn = self.draw(jax.random.split(agent_key, STREAMS), training.iterations)
-            return self._interact(training, drawn, jnp.array(True))[1]
+            return self._interact(training, self.example_draw(), jnp.array(True))[1]
 
         tally = jax.eval_shape(names, training)
         metrics = [*(name for name in tally.summed if name != "return"), *tally.averaged]
         records = Records.empty(self.budget.points, metrics, [*tally.averaged, *["log_growth"] * self.env.compounds])
         return training._replace(totals=jnp.zeros((*self.shape[1:], len(records.names))), records=records)
 
-    def draw(self, streams: jax.Array, number: jax.Array) -> Any:
-        """The randomness of iteration `number`: for each step noise, a key and a state to reset to; then a key."""
-        *keys, update_key = (jax.random.fold_in(streams[stream], number) for stream in range(STREAMS))
+    def draw(self, seed: jax.Array, numbers: jax.Array) -> Any:
+        """The randomness of each numbered iteration: for each step noise, a key and a state to reset to; then a key."""
+        *streams, update_keys = (numbered_keys(seed, stream, numbers) for stream in range(4))
 
         def for_step(act_key: jax.Array, step_key: jax.Array, reset_key: jax.Array) -> Any:
             return self.bound.at(0.0).noise(act_key), step_key, self._reset(reset_key)
 
-        return self._over_envs(self._over_envs(for_step))(*(self._split(key, self.shape) for key in keys)), update_key
+        keys = (jax.vmap(lambda key: self._split(key, self.shape))(stream).ravel() for stream in streams)
+        draws = jax.vmap(for_step)(*keys)
+        return jax.tree.map(lambda x: x.reshape(len(numbers), *self.shape, *x.shape[1:]), draws), update_keys
+
+    def example_draw(self) -> Any:
+        return jax.tree.map(lambda x: x[0], self.draw(jnp.zeros(2, jnp.uint32), jnp.arange(1)))
 
     def __call__(self, training: Training, drawn: Any, active: jax.Array) -> Training:
         """Where not `active`, nothing changes."""
@@ -166,7 +170,7 @@ class Iteration:
         return as_arrays(self.env.reset(key))
 
     def _split(self, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-        return jax.random.split(key, shape) if shape else key
+        return jax.random.split(key, math.prod(shape)) if shape else key
 
     def _over_envs(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return jax.vmap(function) if self.shape else function

@@ -15,7 +15,7 @@ from jaxrl_cont.core.lanes import any_lane, repeat, scan_while
 from jaxrl_cont.core.trees import all_finite, choose, count_bytes
 from jaxrl_cont.evaluate import greedy_scores
 from jaxrl_cont.experiment import Experiment, Lowered
-from jaxrl_cont.iteration import STREAMS, Iteration, Training
+from jaxrl_cont.iteration import Iteration, Training
 
 STATUSES = ("finished", "out_of_steps", "diverged", "ruined", "interrupted")
 BLOCK_STEPS = 512
@@ -23,7 +23,8 @@ CHUNK_STEPS = 16_384
 
 
 class Run(NamedTuple):
-    keys: jax.Array  # [STREAMS + 1]; the last is for greedy scores
+    seed: jax.Array  # [2], of all random numbers in training
+    greedy_key: jax.Array  # []
     training: Training
     diverged: jax.Array  # []
     over: jax.Array  # [], ended and scored
@@ -39,11 +40,11 @@ class Loop:
         self.iteration, self.budget = Iteration(self.experiment), self.experiment.budget
 
     def init(self, key: jax.Array) -> Run:
-        keys, no = jax.random.split(key, 2 + STREAMS + 1), jnp.array(False)
-        training = self.iteration.init(keys[0], keys[1])
+        agent_key, reset_key, greedy_key, training_key = jax.random.split(key, 4)
+        training, no = self.iteration.init(agent_key, reset_key), jnp.array(False)
         missing = jnp.full(self.budget.evaluations + 1, jnp.nan, float)
         scores = dict.fromkeys(jax.eval_shape(self._score, training, key), missing)
-        return Run(keys[2:], training, no, no, jnp.zeros((), jnp.int32), scores)
+        return Run(jax.random.key_data(training_key)[:2], greedy_key, training, no, no, jnp.zeros((), jnp.int32), scores)
 
     def advance(self, run: Run, chunks: Any = 2**31 - 1) -> Run:
         """Goes on for some chunks, or until the run is over."""
@@ -75,7 +76,7 @@ class Loop:
             return ~(run.diverged | self._spent(training) | self._paused(training, run.evaluated))
 
         def block(training: Training) -> Training:
-            draws = jax.vmap(iteration.draw, (None, 0))(run.keys, training.iterations + jnp.arange(size))
+            draws = iteration.draw(run.seed, training.iterations + jnp.arange(size))
             return scan_while(iteration, training, draws, active)
 
         # Passes over the whole state must stay a small part of the chunk.
@@ -96,7 +97,7 @@ class Loop:
         def score() -> dict[str, jax.Array]:
             row = jnp.arange(self.budget.evaluations + 1)
             fill = due & jnp.where(row == self.budget.evaluations, over, (run.evaluated <= row) & (row < evaluated))
-            scores = self._score(training, run.keys[-1])
+            scores = self._score(training, run.greedy_key)
             return {name: jnp.where(fill, scores[name], old) for name, old in run.scores.items()}
 
         scores = jax.lax.cond(any_lane(due), score, lambda: run.scores)

@@ -11,6 +11,7 @@ from jaxrl_cont.agents.selection import best, sample
 from jaxrl_cont.agents.td_control import default_alpha
 from jaxrl_cont.agents.td_prediction import Prediction, predict
 from jaxrl_cont.core import Discrete, Environment, Metrics, Scheduled, Transition, setting
+from jaxrl_cont.core.chance import two_uniforms
 from jaxrl_cont.linear import Linear
 
 
@@ -64,7 +65,7 @@ class ActorCritic(LinearAgent):
 
     def noise(self, key: jax.Array) -> jax.Array:
         space = self.action_space
-        return jax.random.uniform(key) if isinstance(space, Discrete) else jax.random.normal(key, (space.size,))
+        return two_uniforms(key)[0] if isinstance(space, Discrete) else jax.random.normal(key, (space.size,))
 
     def act(self, state: ActorCriticState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
         features = self.model.encoder(observation)

@@ -23,6 +23,7 @@ from jaxrl_cont.core import (
     Transition,
     setting,
 )
+from jaxrl_cont.core.chance import two_uniforms
 from jaxrl_cont.core.trees import choose
 
 
@@ -118,7 +119,7 @@ class PPO(Agent):
         return PPOState(params, self._optimizer().init(params), observations, returns, jnp.zeros(self.num_envs))
 
     def noise(self, key: jax.Array) -> jax.Array:
-        return jax.random.uniform(key) if self.discrete else jax.random.normal(key, (self.action_space.size,))
+        return two_uniforms(key)[0] if self.discrete else jax.random.normal(key, (self.action_space.size,))
 
     def act(self, state: PPOState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
         outputs = self._outputs(state.params, _normalize(state.observations, observation[None]))[0]

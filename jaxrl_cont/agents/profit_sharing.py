@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxrl_cont.agents.linear_agent import CandidateAgent, trace_steps
 from jaxrl_cont.agents.selection import sample
 from jaxrl_cont.core import Metrics, Scheduled, Transition, setting
+from jaxrl_cont.core.chance import two_uniforms
 
 
 class ProfitSharingState(NamedTuple):
@@ -38,7 +39,7 @@ class ProfitSharing(CandidateAgent):
         return ProfitSharingState(self.model.init(key))
 
     def noise(self, key: jax.Array) -> jax.Array:
-        return jax.random.uniform(key)
+        return two_uniforms(key)[0]
 
     def act(self, state: ProfitSharingState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
         features = self.model.encoder(observation)

@@ -33,9 +33,12 @@ def best(values: jax.Array, uniform: jax.Array) -> jax.Array:
     return one_of(values == maximum(values), uniform)
 
 
-def epsilon_greedy(values: jax.Array, epsilon: jax.Array, uniforms: jax.Array) -> jax.Array:
-    """With chance `epsilon` any action, else the best, given two uniform numbers."""
-    return one_of((values == maximum(values)) | (uniforms[0] < epsilon), uniforms[1])
+def epsilon_greedy(values: jax.Array, epsilon: jax.Array, uniform: jax.Array) -> jax.Array:
+    """With chance `epsilon` any action, else the best. On either side of `epsilon`, `uniform` is uniform again."""
+    explore = uniform < epsilon
+    again = jnp.where(explore, uniform, uniform - epsilon) / jnp.where(explore, epsilon, 1 - epsilon)
+    anything = jnp.minimum((again * len(values)).astype(int), len(values) - 1)
+    return jnp.where(explore, anything, best(values, again))
 
 
 def sample(logits: jax.Array, uniform: jax.Array) -> jax.Array:

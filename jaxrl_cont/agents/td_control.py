@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxrl_cont.agents.linear_agent import CandidateAgent, trace_steps
 from jaxrl_cont.agents.selection import epsilon_greedy, maximum
 from jaxrl_cont.core import Box, Features, Metrics, Scheduled, Transition, setting
+from jaxrl_cont.core.chance import two_uniforms
 from jaxrl_cont.core.trees import choose
 from jaxrl_cont.linear import Trace
 
@@ -60,7 +61,7 @@ class _TDControl(CandidateAgent):
         return TDState(self.model.init(key, self.initial_weight, spread), ahead)
 
     def noise(self, key: jax.Array) -> jax.Array:
-        return jax.random.uniform(key, (2 if self.on_policy else 1, 2))
+        return two_uniforms(key)
 
     def act(self, state: TDState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
         ahead = state.ahead
@@ -68,7 +69,7 @@ class _TDControl(CandidateAgent):
         values = self.model.read(state.weights, features)
         committed = ahead.known if self.on_policy else False
         choice = _unless(committed, ahead.choice, lambda: epsilon_greedy(values, self.epsilon, noise[0]))
-        return self.action(choice), (features, values, choice, noise[-1])
+        return self.action(choice), (features, values, choice, noise[1])
 
     def update(self, state: TDState, transition: Transition, key: jax.Array) -> tuple[TDState, Metrics]:
         features, values, choice, noise = transition.extras
