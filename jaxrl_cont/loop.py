@@ -44,7 +44,9 @@ class Loop:
         training, no = self.iteration.init(agent_key, reset_key), jnp.array(False)
         missing = jnp.full(self.budget.evaluations + 1, jnp.nan, float)
         scores = dict.fromkeys(jax.eval_shape(self._score, training, key), missing)
-        return Run(jax.random.key_data(training_key)[:2], greedy_key, training, no, no, jnp.zeros((), jnp.int32), scores)
+        return Run(
+            jax.random.key_data(training_key)[:2], greedy_key, training, no, no, jnp.zeros((), jnp.int32), scores
+        )
 
     def advance(self, run: Run, chunks: Any = 2**31 - 1) -> Run:
         """Goes on for some chunks, or until the run is over."""

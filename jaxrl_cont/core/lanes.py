@@ -42,7 +42,9 @@ def repeat(function: Callable[[Any], Any], value: Any, times: Any, wanted: Calla
     )[1]
 
 
-def scan_while(function: Callable[[Any, Any, jax.Array], Any], value: Any, inputs: Any, active: Callable[[Any], Any]) -> Any:
+def scan_while(
+    function: Callable[[Any, Any, jax.Array], Any], value: Any, inputs: Any, active: Callable[[Any], Any]
+) -> Any:
     """`value = function(value, input, mask)` for each of `inputs`, for as long as `active(value)`.
 
     One run leaves the loop, and pays for no masks. Lanes make every pass with `mask` False once they are done, because
@@ -55,4 +57,6 @@ def scan_while(function: Callable[[Any, Any, jax.Array], Any], value: Any, input
         current = jax.tree.map(lambda x: jax.lax.dynamic_index_in_dim(x, place, keepdims=False), inputs)
         return place + 1, function(value, current, _stop_or_mask(active(value))[1])
 
-    return jax.lax.while_loop(lambda carry: (carry[0] < count) & _stop_or_mask(active(carry[1]))[0], body, (jnp.uint32(0), value))[1]
+    return jax.lax.while_loop(
+        lambda carry: (carry[0] < count) & _stop_or_mask(active(carry[1]))[0], body, (jnp.uint32(0), value)
+    )[1]
