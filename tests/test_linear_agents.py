@@ -19,8 +19,8 @@ from tests.cases import sweep
 
 # Episodes of these end both by reaching the goal and by the time limit.
 WALK = rl.SuttonPuddleWorld(max_steps=40, stride=0.3, noise=0.05, penalty=10)
-PUDDLE = rl.PuddleWorld(max_steps=40, start=(3.1, 4.3), goal=5.2, goal_reward=10, pond_reward=-1)
-TD = {"alpha": 0.05, "gamma": 0.9, "epsilon": 0.3, "initial_weight": 0.1, "initial_spread": 0}
+PUDDLE = rl.PuddleWorld(max_steps=12, start=(4.9, 4.7), goal=5.2, goal_reward=10, pond_reward=-1)
+TD = {"alpha": 0.05, "gamma": 0.9, "epsilon": 0.6, "initial_weight": 0.1, "initial_spread": 0}
 
 
 def learn(env, agent, padded_to=None, steps=400):

@@ -76,7 +76,7 @@ class Program:
 
         self.device = device
         self.seconds_per_chunk: float | None = None
-        place = jax.sharding.SingleDeviceSharding(device)
+        place = jax.sharding.make_single_device_sharding(device)
         placed = functools.partial(jax.tree.map, lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place))
         starting = jax.jit(over_lanes(start), keep_unused=True).lower(*placed((leaves, seeds)))
         arguments = placed((leaves, starting.out_info, jax.ShapeDtypeStruct((), jnp.int32)))
