@@ -50,7 +50,7 @@ def check_env(env: Environment) -> None:
         def advance(carry: Any, key: jax.Array) -> Any:
             state, live = carry
             step = env.step(key, state, _sample(actions, jax.random.fold_in(key, 1)))
-            following = live & ~step.terminated
+            following = live & jnp.logical_not(step.terminated)
             return (as_arrays(step.state), following), (env.observe(state), step.reward, live)
 
         start = (as_arrays(env.reset(key)), jnp.array(True))

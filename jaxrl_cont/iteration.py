@@ -127,6 +127,8 @@ class Iteration:
         observation = jnp.asarray(self.env.observe(state), float)
         action, extras = agent.act(learner, observation, noise)
         step = self.env.step(key, state, action)
+        # Without the barrier XLA computes the dynamics again for each thing that depends on them.
+        step = jax.lax.optimization_barrier(step._replace(metrics=dict(step.metrics)))
         reward, following = jnp.asarray(step.reward, float), jnp.asarray(self.env.observe(step.state), float)
         ends = (jnp.asarray(step.terminated, bool), time + 1 >= self.env.max_steps)
         seen = self.transform.apply(transform, reward)

@@ -4,7 +4,11 @@ import importlib.util
 from tests.processes import ROOT, python
 
 # Each layer imports only from itself and from those before it.
-LAYERS = ["core", "linear", "envs", "bases", "rewards", "agents", "experiment", "evaluate", "records", "iteration", "loop", "interop", "serialize", "conformance", "engine", "results", "sweeping", "backtesting", "presets", "reports", "cli"]  # fmt: skip
+LAYERS = [
+    *("core", "linear", "envs", "bases", "rewards", "agents", "experiment", "evaluate", "records", "iteration", "loop"),
+    *("interop", "serialize", "conformance", "engine", "results", "sweeping", "backtesting", "presets", "reports"),
+    "cli",
+]
 
 
 def imported_layers(file):

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxrl_cont.core import Features
 from jaxrl_cont.linear.encoder import Encoder
+from jaxrl_cont.linear.rows import contract
 from jaxrl_cont.linear.stores import DenseTraces, LazyTraces, Plain, Update
 
 Trace = Literal["accumulating", "replacing", "true_online"]
@@ -50,7 +51,7 @@ class Linear:
             if self.projected:
                 self.write = jnp.matmul(self.write, self.shared.T, precision=EXACT)
         dense = encoder.layout.index is None
-        self.store: Any = Plain(dense)
+        self.store: Any = Plain(dense, outputs)
         if trace_steps:
             self.store = DenseTraces() if dense else LazyTraces(trace_steps, len(encoder.layout.value))
 
@@ -69,7 +70,7 @@ class Linear:
 
     def read(self, state: Any, features: Features) -> jax.Array:
         """[outputs]"""
-        return self._outputs(self.store.block(state, features.index), features)
+        return self._outputs(self.store.read(state, features))
 
     def learn(
         self,
@@ -101,7 +102,7 @@ class Linear:
             if self.trace == "replacing":
                 return jnp.maximum(traces, gradient)
             if self.trace == "true_online":  # van Seijen and Sutton, 2014
-                return traces + (1 - alpha * self._outputs(traces, features)[output]) * gradient
+                return traces + (1 - alpha * self._outputs(contract(traces, features.value))[output]) * gradient
             return traces + gradient
 
         drift = drift if self.trace == "true_online" else 0.0
@@ -117,7 +118,7 @@ class Linear:
     def evaluate(self, exported: jax.Array, observation: jax.Array) -> jax.Array:
         """[outputs], from what `export` gave."""
         features, weights = self.encoder(observation), exported.reshape(-1, self.outputs)
-        return _contract((weights if features.index is None else weights[features.index]).T, features)
+        return contract((weights if features.index is None else weights[features.index]).T, features.value)
 
     def squared_norm(self) -> jax.Array:
         """How far a step of α·δ = 1 moves its own output, on average. Default step sizes are divided by this."""
@@ -133,12 +134,5 @@ class Linear:
     def _project(self, weights: jax.Array) -> jax.Array:
         return weights if self.shared is None else jnp.matmul(weights, self.shared.T, precision=EXACT)
 
-    def _outputs(self, block: jax.Array, features: Features) -> jax.Array:
-        columns = _contract(block, features)
+    def _outputs(self, columns: jax.Array) -> jax.Array:
         return columns if self.projected else self._project(columns)
-
-
-def _contract(block: jax.Array, features: Features) -> jax.Array:
-    if features.index is None:
-        return jnp.matmul(block, features.value, precision=EXACT)
-    return jnp.sum(block * features.value[None], axis=1)

@@ -11,7 +11,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxrl_cont.core import Features
 from jaxrl_cont.core.trees import choose
+from jaxrl_cont.linear.rows import add_rows, combine, contract, get_rows, put_rows
+
 
 
 class Update(NamedTuple):
@@ -24,23 +27,27 @@ class Update(NamedTuple):
 
 
 class Plain:
-    """No traces. Dense weights are [columns, features] and local ones [features, columns]: each its faster way."""
+    """No traces. Weights are [features, columns], unless they are dense and those rows too short to vectorise."""
 
-    def __init__(self, dense: bool) -> None:
-        self.dense = dense
+    def __init__(self, dense: bool, columns: int) -> None:
+        self.transposed = dense and columns < 8
 
     def init(self, weights: jax.Array) -> jax.Array:
-        return weights.T if self.dense else weights
+        return weights.T if self.transposed else weights
 
     def weights(self, state: jax.Array) -> jax.Array:
         return self.init(state)
 
-    def block(self, state: jax.Array, index: jax.Array | None) -> jax.Array:
-        return state if index is None else _rows(state, index).T
+    def read(self, state: jax.Array, features: Features) -> jax.Array:
+        return contract(state, features.value) if self.transposed else combine(state, features)
 
     def learn(self, state: jax.Array, index: jax.Array | None, update: Update) -> jax.Array:
         change = (update.step + update.correction) * update.gradient
-        return state + change if index is None else _at(state, index).add(change.T, mode="promise_in_bounds")
+        if self.transposed:
+            return state + change
+        if index is None:  # XLA vectorises a scatter along each row, but not a plain sum with such short rows
+            index = jax.lax.optimization_barrier(jnp.arange(len(state)))
+        return add_rows(state, index, change.T)
 
 
 class DenseTraces:
@@ -52,8 +59,8 @@ class DenseTraces:
     def weights(self, state: tuple[jax.Array, jax.Array]) -> jax.Array:
         return state[0].T
 
-    def block(self, state: tuple[jax.Array, jax.Array], index: None) -> jax.Array:
-        return state[0]
+    def read(self, state: tuple[jax.Array, jax.Array], features: Features) -> jax.Array:
+        return contract(state[0], features.value)
 
     def learn(self, state: tuple[jax.Array, jax.Array], index: None, update: Update) -> tuple[jax.Array, jax.Array]:
         weights, traces = state
@@ -88,45 +95,32 @@ class LazyTraces:
     def weights(self, state: LazyState) -> jax.Array:
         return self._current(state, state.table)[0]
 
-    def block(self, state: LazyState, index: jax.Array) -> jax.Array:
-        return self._current(state, _rows(state.table, index))[0].T
+    def read(self, state: LazyState, features: Any) -> jax.Array:
+        return contract(self._current(state, get_rows(state.table, features.index))[0].T, features.value)
 
     def learn(self, state: LazyState, index: jax.Array, update: Update) -> LazyState:
-        forgotten = _rows(state.visited, state.slot)
-        rows = _rows(state.table, forgotten)
+        forgotten = get_rows(state.visited, state.slot)
+        rows = get_rows(state.table, forgotten)
         weights, traces = self._current(state, rows)
         due = update.valid & (rows[:, -1:] == state.slot)
-        table = _put(state.table, forgotten, jnp.where(due, _pack(weights, traces, self.slots), rows))
+        table = put_rows(state.table, forgotten, jnp.where(due, _pack(weights, traces, self.slots), rows))
 
-        rows = _rows(table, index)
+        rows = get_rows(table, index)
         weights, traces = self._current(state, rows)
         weights, traces = weights + update.correction * update.gradient.T, update.mark(update.decay * traces.T).T
-        table = _put(table, index, jnp.where(update.valid, _pack(weights, traces, state.slot), rows))
+        table = put_rows(table, index, jnp.where(update.valid, _pack(weights, traces, state.slot), rows))
 
         now = update.valid & (jnp.arange(self.slots + 1) == state.slot)
         decay = jnp.where(now, 1, update.decay * state.decay)
         credit = jnp.where(now, 0, state.credit) + update.step * decay
-        visited = _put(state.visited, state.slot, jnp.where(update.valid, index, forgotten))
+        visited = put_rows(state.visited, state.slot, jnp.where(update.valid, index, forgotten))
         slot = choose(update.valid, jnp.where(state.slot + 1 == self.slots, 0, state.slot + 1), state.slot)
         return LazyState(table, visited, decay, credit, slot)
 
     def _current(self, state: LazyState, rows: jax.Array) -> tuple[jax.Array, jax.Array]:
         (weights, traces), slot = jnp.split(rows[:, :-1], 2, axis=1), rows[:, -1:].astype(int)
-        return weights + _rows(state.credit, slot) * traces, _rows(state.decay, slot) * traces
+        return weights + get_rows(state.credit, slot) * traces, get_rows(state.decay, slot) * traces
 
 
 def _pack(weights: jax.Array, traces: jax.Array, slot: jax.Array | int) -> jax.Array:
     return jnp.hstack([weights, traces, jnp.full((len(weights), 1), slot, float)])
-
-
-def _at(array: jax.Array, index: jax.Array) -> Any:
-    return array.at[index.astype(jnp.uint32)]  # unsigned, so that no code is spent on negative indices
-
-
-def _rows(array: jax.Array, index: jax.Array) -> jax.Array:
-    # The barrier stops XLA from putting off the read until after a write, for which it would copy the whole array.
-    return jax.lax.optimization_barrier(_at(array, index).get(mode="promise_in_bounds"))
-
-
-def _put(array: jax.Array, index: jax.Array, rows: jax.Array) -> jax.Array:
-    return _at(array, index).set(jax.lax.optimization_barrier(rows), mode="promise_in_bounds")

@@ -23,7 +23,7 @@ def all_of(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def lower(statement: str, pairs: Mapping[str, tuple[Any, Any]], or_equal: bool = False) -> Claim:
-    """The claim that in each pair of scores by seed, the first is lower. The intervals are corrected for their number."""
+    """The claim that in each pair of scores by seed, the first is lower. Intervals are corrected for their number."""
     verdicts, evidence = [], []
     for name, (first, second) in pairs.items():
         first, second = np.asarray(first, float), np.asarray(second, float)

@@ -13,7 +13,7 @@ from jaxrl_cont.reports.claims import Claim, lower
 from jaxrl_cont.reports.page import Exhibit, Report
 from jaxrl_cont.results import Results
 
-PAPER_STEPS = {"Triangular": {3: "none", 4: 18, 5: 16, 6: 16}, "RBF": {3: 16, 4: 14, 5: 14, 6: 16}}
+PAPER_STEPS: dict[str, Any] = {"Triangular": {3: "none", 4: 18, 5: 16, 6: 16}, "RBF": {3: 16, 4: 14, 5: 14, 6: 16}}
 PAPER_EPISODES = 10_000
 CROSSOVERS = {"Triangular": (4, 2800), "RBF": (3, 1800)}  # the smallest n that converges, and until when it leads
 

@@ -1,0 +1,57 @@
+"""Reads and writes of a few rows of weights, in the forms that XLA compiles well.
+
+Its products of a matrix and a vector run on scalars inside a loop on a CPU. Sums of slices are vectorised, and 3 to 10
+times as fast. They also keep float32's precision on accelerators.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxrl_cont.core import Features
+
+MOST_TERMS = 64  # in one sum of slices; compile time grows with them
+VECTOR = 16
+
+
+def get_rows(array: jax.Array, index: jax.Array) -> jax.Array:
+    # The barrier stops XLA from putting off the read until after a write, for which it would copy the whole array.
+    return jax.lax.optimization_barrier(_at(array, index).get(mode="promise_in_bounds"))
+
+
+def put_rows(array: jax.Array, index: jax.Array, rows: jax.Array) -> jax.Array:
+    return _at(array, index).set(jax.lax.optimization_barrier(rows), mode="promise_in_bounds")
+
+
+def add_rows(array: jax.Array, index: jax.Array, rows: jax.Array) -> jax.Array:
+    return _at(array, index).add(rows, mode="promise_in_bounds")
+
+
+def combine(table: jax.Array, features: Features) -> jax.Array:
+    """[columns]: the rows of `table` [features, columns], weighted by `features`."""
+    index, value = features
+    if len(value) > MOST_TERMS:
+        return contract((table if index is None else get_rows(table, index)).T, value)
+    rows = table if index is None else [_at(table, row).get(mode="promise_in_bounds") for row in index]
+    return _add([x * row for x, row in zip(value, rows, strict=True)])
+
+
+def contract(block: jax.Array, value: jax.Array) -> jax.Array:
+    """`block` [columns, active] times `value` [active]."""
+    terms, rest = block * value[None], jnp.zeros(len(block))
+    while (size := terms.shape[1]) >= 2 * VECTOR:
+        count = min(size // VECTOR, VECTOR)
+        whole, left = jnp.split(terms, [size - size % count], axis=1)
+        terms, rest = _add(jnp.split(whole, count, axis=1)), rest + left.sum(axis=1)
+    return terms.sum(axis=1) + rest
+
+
+def _add(terms: list[jax.Array]) -> jax.Array:
+    while len(terms) > 1:
+        terms = [*terms[2:], terms[0] + terms[1]]
+    return jax.lax.optimization_barrier(terms[0])
+
+
+def _at(array: jax.Array, index: jax.Array) -> Any:
+    return array.at[index.astype(jnp.uint32)]  # unsigned, so that no code is spent on negative indices
