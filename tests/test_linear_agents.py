@@ -68,7 +68,7 @@ def assert_same_values(bound, policy, transitions, expected):
         (PUDDLE, rl.Sarsa(rl.RBF(4), **TD, trace="true_online"), None),
         (WALK, rl.QLearning(rl.RBF(4), **TD, lam=0.8), None),
         (WALK, rl.QLearning(rl.Triangular(9), **TD, lam=0.8, trace="replacing"), None),
-(WALK, rl.Sarsa(rl.RBF(9), **TD, trace="replacing"), None),
+        (WALK, rl.Sarsa(rl.RBF(9), **TD, trace="replacing"), None),
         (WALK, rl.Sarsa(rl.Tiles(4, 3), **TD, lam=0.0), rl.Tiles(6, 5)),
         (WALK, rl.Sarsa(rl.Tiles(4, 3), **TD, lam=0.3, trace="accumulating"), None),
         (WALK, rl.Sarsa(rl.Tiles(4, 3), **TD, trace="replacing"), None),

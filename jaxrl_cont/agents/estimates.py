@@ -1,9 +1,14 @@
 """Advantages and running moments, from rollouts [steps, envs] in which some entries are padding."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+
+from jaxrl_cont.core.lanes import repeat
+
+TILE = 64
 
 
 def advantages(
@@ -35,6 +40,22 @@ def masked_mean(x: jax.Array, valid: jax.Array) -> jax.Array:
 def standardize(x: jax.Array, valid: jax.Array) -> jax.Array:
     centred = x - masked_mean(x, valid)
     return centred / (jnp.sqrt(masked_mean(centred**2, valid)) + 1e-8)
+
+
+def sum_over_valid(function: Callable[[Any], Any], batch: Any, valid: jax.Array) -> Any:
+    """`function(batch)`, which must be a sum over the valid rows, in tiles that stop after the last such row."""
+    size = min(TILE, len(valid))
+    padded = jax.tree.map(lambda x: jnp.pad(x, [(0, -len(x) % size)] + [(0, 0)] * (x.ndim - 1)), batch)
+    end = jnp.max(jnp.where(valid, jnp.arange(1, len(valid) + 1), 0))
+
+    def at(start: Any) -> Any:
+        return function(jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, size), padded))
+
+    def add(carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        return carry[0] + size, jax.tree.map(jnp.add, carry[1], at(carry[0]))
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(at, 0))
+    return repeat(add, (0, zeros), len(valid), lambda carry: carry[0] < end)[1]
 
 
 class Moments(NamedTuple):

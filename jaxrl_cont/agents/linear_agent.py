@@ -61,8 +61,8 @@ class LinearAgent(Agent):
 
     def step_cost(self, env: Environment) -> float:
         layout = self.encoders(env.observation_space, env.action_space)[0].layout
-        touched = len(layout.value) * self.columns(env)
-        return (0.5 if layout.index is None else 1.5) * touched * (3 if self.trace_steps else 1) + self.trace_steps / 4
+        row = (1.3 if layout.index is None else 2.6) + 0.12 * self.columns(env)
+        return len(layout.value) * row * (3 if self.trace_steps else 1) + self.trace_steps / 4
 
     def policy(self, state: Any) -> dict[str, jax.Array]:
         return {"weights": self.model.export(state.weights)}

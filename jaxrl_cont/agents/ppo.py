@@ -1,5 +1,6 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
+import functools
 import math
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import optax
 
 from jaxrl_cont.agents.continuous import require_bounded, to_action
-from jaxrl_cont.agents.estimates import Moments, advantages, masked_mean, standardize
+from jaxrl_cont.agents.estimates import Moments, advantages, standardize, sum_over_valid
 from jaxrl_cont.agents.networks import Network
 from jaxrl_cont.agents.selection import best, sample
 from jaxrl_cont.core import (
@@ -40,6 +41,7 @@ class Sample(NamedTuple):
     draw: jax.Array  # [batch] or [batch, size]: the action before it is clipped
     log_probability: jax.Array  # [batch]
     value: jax.Array  # [batch]
+    target: jax.Array  # [batch], for the value
     advantage: jax.Array  # [batch]
     valid: jax.Array  # [batch]
 
@@ -138,7 +140,7 @@ class PPO(Agent):
         def descend(carry: tuple[Any, Any], index: jax.Array | None) -> tuple[tuple[Any, Any], None]:
             params, optimizer = carry
             minibatch = samples if index is None else jax.tree.map(lambda x: x[index], samples)
-            steps, optimizer = self._optimizer().update(jax.grad(self._loss)(params, minibatch), optimizer)
+            steps, optimizer = self._optimizer().update(self._gradient(params, minibatch), optimizer)
             return (optax.apply_updates(params, steps), optimizer), None
 
         order, count = None, self.epochs * self.minibatches
@@ -173,25 +175,32 @@ class PPO(Agent):
         next_value = jnp.where(open_ended, last_value, jnp.roll(value, -1, axis=0))
         final = batch.terminated if self.bootstrap else batch.done
         advantage = advantages(batch.reward, value, next_value, final, batch.done, self.gamma, self.lam)
-
-        fields = (seen[:steps], *batch.extras, value, jnp.where(batch.valid, advantage, 0), batch.valid)
+        advantage = jnp.where(batch.valid, advantage, 0)
+        fields = (seen[:steps], *batch.extras, value, value + advantage, advantage, batch.valid)
         observation, draw, outputs, *rest = (x.reshape(steps * envs, *x.shape[2:]) for x in fields)
         return Sample(observation, draw, self._likelihood(state.params, outputs, draw)[0], *rest)
 
-    def _loss(self, params: dict[str, Any], batch: Sample) -> jax.Array:
+    def _gradient(self, params: dict[str, Any], batch: Sample) -> Any:
+        """Of the mean loss."""
+        batch = batch._replace(advantage=standardize(batch.advantage, batch.valid))
+        gradient = functools.partial(jax.grad(self._loss), params, jnp.maximum(batch.valid.sum(), 1))
+        return sum_over_valid(gradient, batch, batch.valid) if self.rollout_steps == "episode" else gradient(batch)
+
+    def _loss(self, params: dict[str, Any], count: jax.Array, batch: Sample) -> jax.Array:
         outputs = self._outputs(params, batch.observation)
         log_probability, entropy = self._likelihood(params, outputs, batch.draw)
         ratio = jnp.exp(jnp.where(batch.valid, log_probability - batch.log_probability, 0))
-        advantage = standardize(batch.advantage, batch.valid)
-        gain = jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - self.clip, 1 + self.clip) * advantage)
+        gain = jnp.minimum(ratio * batch.advantage, jnp.clip(ratio, 1 - self.clip, 1 + self.clip) * batch.advantage)
         if not self.discrete:  # beyond the range all actions are alike, and no gradient would bring the mean back
             gain -= jnp.sum(jnp.maximum(jnp.abs(outputs) - 0.5, 0) ** 2, axis=1)
 
-        moved = self._value(params, batch.observation) - batch.value
-        error = (moved - batch.advantage) ** 2
+        value = self._value(params, batch.observation)
+        error = (value - batch.target) ** 2
         if self.value_clip is not None:
-            error = jnp.maximum(error, (jnp.clip(moved, -self.value_clip, self.value_clip) - batch.advantage) ** 2)
-        return masked_mean(self.value_weight * error / 2 - gain - self.entropy_weight * entropy, batch.valid)
+            near = jnp.clip(value, batch.value - self.value_clip, batch.value + self.value_clip)
+            error = jnp.maximum(error, (near - batch.target) ** 2)
+        loss = self.value_weight * error / 2 - gain - self.entropy_weight * entropy
+        return jnp.sum(jnp.where(batch.valid, loss, 0)) / count
 
     def _likelihood(self, params: dict[str, Any], outputs: jax.Array, draw: jax.Array) -> tuple[jax.Array, jax.Array]:
         """log π(draw) and the entropy of π, for a batch."""
@@ -200,9 +209,8 @@ class PPO(Agent):
             return jnp.sum(logs * jax.nn.one_hot(draw, logs.shape[1]), axis=1), -jnp.sum(jnp.exp(logs) * logs, axis=1)
         log_sigma = params["log_sigma"][None]
         log_width = jnp.sum(log_sigma + math.log(2 * math.pi) / 2)
-        return -jnp.sum(((draw - outputs) / jnp.exp(log_sigma)) ** 2, axis=1) / 2 - log_width, log_width + draw.shape[
-            1
-        ] / 2
+        distance = jnp.sum(((draw - outputs) / jnp.exp(log_sigma)) ** 2, axis=1)
+        return -distance / 2 - log_width, log_width + draw.shape[1] / 2
 
     def _track_moments(self, state: PPOState, batch: Transition) -> PPOState:
         if state.observations is not None:
@@ -227,9 +235,8 @@ class PPO(Agent):
 
     def _optimizer(self) -> optax.GradientTransformation:
         adam = optax.adam(jnp.asarray(self.learning_rate), eps=self.adam_epsilon)
-        if self.max_gradient_norm is None:
-            return adam
-        return optax.chain(optax.clip_by_global_norm(self.max_gradient_norm), adam)
+        clip = optax.identity() if self.max_gradient_norm is None else optax.clip_by_global_norm(self.max_gradient_norm)
+        return optax.flatten(optax.chain(clip, adam))  # one pass over one vector, which also compiles sooner
 
 
 def _normalize(moments: Moments | None, observations: jax.Array) -> jax.Array:

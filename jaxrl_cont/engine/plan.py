@@ -16,7 +16,7 @@ from jaxrl_cont.core.parts import capacities
 from jaxrl_cont.engine.shapes import COLUMN_BYTES, Shapes, shapes_of
 from jaxrl_cont.experiment import Experiment, Lowered, pad
 
-COMPILE_NANOSECONDS = 1.5e9
+COMPILE_NANOSECONDS = 1e9
 ACCELERATOR_DISCOUNT = 1000  # a step there costs launches, and little for its arithmetic
 ACCELERATOR_BATCH_BYTES = 2**31
 MAX_WIDTH = 16_384

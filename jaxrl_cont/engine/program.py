@@ -19,6 +19,8 @@ from jaxrl_cont.experiment import Lowered
 from jaxrl_cont.loop import Loop
 
 KEPT_PROGRAMS = 64
+# Level 1 compiles a third sooner and runs as fast. Without the second, XLA leaves half of AVX-512's width unused.
+CPU_OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
 
 
 class JaxSettings(NamedTuple):
@@ -96,7 +98,7 @@ class Program:
 
                 def build(lowered: Any) -> Any:
                     with settings.applied():
-                        return lowered.compile()
+                        return lowered.compile(CPU_OPTIONS if self.device.platform == "cpu" else None)
 
                 with ThreadPoolExecutor(2) as pool:
                     self._compiled = tuple(pool.map(build, self._lowered))

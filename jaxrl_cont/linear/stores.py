@@ -16,7 +16,6 @@ from jaxrl_cont.core.trees import choose
 from jaxrl_cont.linear.rows import add_rows, combine, contract, get_rows, put_rows
 
 
-
 class Update(NamedTuple):
     gradient: jax.Array  # [columns, active]
     mark: Callable[[jax.Array], jax.Array]  # the decayed trace of the active features -> their new trace
