@@ -117,7 +117,7 @@ def pad(experiments: list[Lowered]) -> list[Lowered]:
     """Raises each capacity to the greatest among experiments of one structure."""
 
     def greater(a: Any, b: Any) -> Any:
-        return tuple(map(max, a, b)) if isinstance(a, tuple) else max(a, b)
+        return tuple(map(max, a, b)) if isinstance(a, tuple) else a if a == b else max(a, b)
 
     greatest = [functools.reduce(greater, values) for values in zip(*map(capacities, experiments), strict=True)]
     return [with_capacities(experiment, iter(greatest)) for experiment in experiments]

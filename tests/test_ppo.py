@@ -132,7 +132,7 @@ class Endless(rl.Environment):
 
 
 def test_the_defaults_bootstrap_through_time_limits():
-    results = sweep(rl.Experiment(Endless(), rl.PPO(gamma=0.8, normalize_rewards=False), steps=40_000), seeds=1)
+    results = sweep(rl.Experiment(Endless(), rl.PPO(gamma=0.8), steps=40_000), seeds=1)
     assert results.policy().values([1.0]) == pytest.approx(5, abs=0.1)
 
 

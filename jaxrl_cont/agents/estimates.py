@@ -76,6 +76,10 @@ class Moments(NamedTuple):
         variance = (1 - share) * self.variance + share * variance + share * (1 - share) * shift**2
         return Moments(weight, self.mean + share * shift, variance)
 
-    def scale(self, x: jax.Array, centre: bool) -> jax.Array:
+    def standardize(self, x: jax.Array) -> jax.Array:
         mean, deviation = (jnp.broadcast_to(y, x.shape) for y in (self.mean, jnp.sqrt(self.variance + 1e-12)))
-        return jnp.clip((x - mean if centre else x) / deviation, -10, 10)
+        return jnp.clip((x - mean) / deviation, -10, 10)
+
+    def magnitude(self) -> jax.Array:
+        """The root mean square."""
+        return jnp.sqrt(self.mean**2 + self.variance + 1e-20)

@@ -58,15 +58,15 @@ class PPO(Agent):
     * Discrete actions come from softmax(output / temperature). Continuous ones are Gaussian and clipped to their
       range, with a learned standard deviation that starts at `sigma` × that range. Clipping a wide Gaussian moves the
       best mean, hence the narrow default and no entropy bonus.
-    * Normalised observations are standardised, and normalised rewards divided by the deviation of their discounted
-      sum; both by all data so far, and clipped to ±10.
+    * Normalised observations are standardised by all data so far, and clipped to ±10. Normalised rewards are divided by
+      the root mean square of their discounted sum, and never clipped: a rare, great loss keeps its weight.
     """
 
-    num_envs: int = setting(8, at_least=1)
-    rollout_steps: int | Literal["episode"] = setting(64, at_least=1)
-    epochs: int = setting(4, at_least=1)
+    num_envs: int = setting(16, at_least=1)
+    rollout_steps: int | Literal["episode"] = setting(32, at_least=1)
+    epochs: int = setting(2, at_least=1)
     minibatches: int = setting(4, at_least=1)
-    learning_rate: Scheduled = setting(LinearSchedule(2e-3, 0.0), at_least=0)
+    learning_rate: Scheduled = setting(LinearSchedule(3e-3, 0.0), at_least=0)
     actor_layers: tuple[int, ...] = setting((64, 64), at_least=1)
     critic_layers: tuple[int, ...] = setting((64, 64), at_least=1)
     gamma: float = setting(0.99, at_least=0, at_most=1)
@@ -80,8 +80,8 @@ class PPO(Agent):
     temperature: float = setting(1.0, above=0)
     sigma: float = setting(0.1, above=0)
     bootstrap: bool = True
-    normalize_observations: bool = False
-    normalize_rewards: bool = False
+    normalize_observations: bool = True
+    normalize_rewards: bool = True
     initializer: Literal["orthogonal", "glorot"] = "orthogonal"
     actor_network: nn.Module | None = None
     critic_network: nn.Module | None = None
@@ -134,7 +134,7 @@ class PPO(Agent):
     def update(self, state: PPOState, batch: Transition, key: jax.Array) -> tuple[PPOState, Metrics]:
         updated = self._track_moments(state, batch)
         if updated.returns is not None:
-            batch = batch._replace(reward=updated.returns.scale(batch.reward, centre=False))
+            batch = batch._replace(reward=batch.reward / updated.returns.magnitude())
         samples = self._samples(state, batch)
 
         def descend(carry: tuple[Any, Any], index: jax.Array | None) -> tuple[tuple[Any, Any], None]:
@@ -151,14 +151,15 @@ class PPO(Agent):
         return choose(batch.valid.any(), updated._replace(params=params, optimizer=optimizer), state), {}
 
     def policy(self, state: PPOState) -> dict[str, Any]:
-        return {**state.params, "observations": state.observations}
+        return {**state.params, "observations": state.observations, "returns": state.returns}
 
     def greedy(self, policy: dict[str, Any], observation: jax.Array, key: jax.Array) -> jax.Array:
         outputs = self._outputs(policy, _normalize(policy["observations"], observation[None]))[0]
         return best(outputs, jax.random.uniform(key)) if self.discrete else to_action(self.action_space, outputs)
 
     def values(self, policy: dict[str, Any], observation: jax.Array) -> jax.Array:
-        return self._value(policy, _normalize(policy["observations"], observation[None]))
+        value = self._value(policy, _normalize(policy["observations"], observation[None]))
+        return value if policy["returns"] is None else value * policy["returns"].magnitude()
 
     def _samples(self, state: PPOState, batch: Transition) -> Sample:
         """The rollout as one flat batch, with advantages."""
@@ -240,4 +241,4 @@ class PPO(Agent):
 
 
 def _normalize(moments: Moments | None, observations: jax.Array) -> jax.Array:
-    return observations if moments is None else moments.scale(observations, centre=True)
+    return observations if moments is None else moments.standardize(observations)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxrl_cont.agents.linear_agent import CandidateAgent, trace_steps
 from jaxrl_cont.agents.selection import epsilon_greedy, maximum
-from jaxrl_cont.core import Box, Features, Metrics, Scheduled, Transition, setting
+from jaxrl_cont.core import Box, Features, LinearSchedule, Metrics, Scheduled, Transition, setting
 from jaxrl_cont.core.chance import two_uniforms
 from jaxrl_cont.core.trees import choose
 from jaxrl_cont.linear import Trace
@@ -101,7 +101,7 @@ class QLearning(_TDControl):
 class Sarsa(_TDControl):
     """SARSA(λ): a′ is the action taken next."""
 
-    epsilon: Scheduled = 0.02
+    epsilon: Scheduled = LinearSchedule(0.2, 0.0, over=0.8)
     lam: float = 0.9
     trace: Trace = "true_online"
 
@@ -110,7 +110,7 @@ class Sarsa(_TDControl):
 
 def default_alpha(lam: Any, smooth: bool) -> Any:
     """The share of the error that one step corrects. Less where traces or global features carry it further."""
-    return (0.03 if smooth else 0.3) * (1 - 0.5 * lam)
+    return (0.03 if smooth else 0.2) * (1 - 0.5 * lam)
 
 
 def _unless(known: Any, value: jax.Array, compute: Any) -> jax.Array:

@@ -5,6 +5,11 @@ from typing import Any
 Counts = int | tuple[int, ...]
 
 
+def usual(dimensions: int) -> int:
+    """Divisions of each dimension that give a few hundred cells at most: a learner has to visit them all."""
+    return max(2, min(8, int(300 ** (1 / dimensions))))
+
+
 def each(counts: Any, dimensions: int) -> tuple[Any, ...]:
     return counts if isinstance(counts, tuple) else (counts,) * dimensions
 

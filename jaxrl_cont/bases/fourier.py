@@ -6,19 +6,20 @@ from typing import Any, ClassVar, Self
 import jax
 import jax.numpy as jnp
 
-from jaxrl_cont.bases.counts import Counts, each, restrict
+from jaxrl_cont.bases.counts import Counts, each, restrict, usual
 from jaxrl_cont.core import Basis, Features, derived, setting
 
 
 class Fourier(Basis):
     """cos(π c·x) for every vector c of whole numbers from 0 to `order`.
 
-    If `scaled`, the step size of feature c is α / ‖c‖, and α for the constant.
+    If `scaled`, the step size of feature c is α / ‖c‖, and α for the constant. `order` left out is 5 for up to three
+    dimensions, then 3, 2 and 1.
     """
 
-    order: Counts = setting(3, kind="traced", at_least=0)
+    order: Counts | None = setting(None, kind="traced", at_least=0)
     scaled: bool = True
-    room: Counts = derived()
+    room: Counts | None = derived()
 
     signed: ClassVar[bool] = True
 
@@ -26,15 +27,15 @@ class Fourier(Basis):
         return {"room": self.order}
 
     def shape(self, dimensions: int) -> tuple[int, ...]:
-        return tuple(order + 1 for order in each(self.room, dimensions))
+        return tuple(order + 1 for order in each(self._sized(dimensions).room, dimensions))
 
     def restrict(self, chosen: slice, dimensions: int) -> Self:
-        return restrict(self, ("order", "room"), chosen, dimensions)
+        return restrict(self._sized(dimensions), ("order", "room"), chosen, dimensions)
 
     def features(self, point: jax.Array) -> Features:
         # The angle-sum rule needs a sine and a cosine for each dimension and frequency, not one for each feature.
-        waves = []
-        for x, order, size in zip(point, each(self.order, len(point)), self.shape(len(point)), strict=True):
+        waves, orders = [], each(self._sized(len(point)).order, len(point))
+        for x, order, size in zip(point, orders, self.shape(len(point)), strict=True):
             frequency = jnp.arange(size)
             angle, used = jnp.pi * x * frequency, frequency <= order
             waves.append((used * jnp.cos(angle), used * jnp.sin(angle)))
@@ -45,6 +46,10 @@ class Fourier(Basis):
         if not self.scaled:
             return None
         return 1 / jnp.maximum(1, jnp.linalg.norm(jnp.indices(self.shape(dimensions), float), axis=0).ravel())
+
+    def _sized(self, dimensions: int) -> Self:
+        order = min(5, usual(dimensions) - 1)
+        return self.evolve(order=order, room=order) if self.order is None else self
 
 
 def _add_angles(inner: tuple[jax.Array, jax.Array], outer: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:

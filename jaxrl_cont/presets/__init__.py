@@ -21,16 +21,21 @@ def puddle_world() -> Preset:
 
 
 def puddle_world_optimum() -> Preset:
-    """Finds the path that the paper did not: 12 steps, and no landing in the pond."""
+    """Finds the path that the paper did not: 12 steps, and no landing in the pond.
+
+    It takes finer headings and features than the paper's. Optimistic weights explore, and as no move depends on
+    chance, a full step towards each target is safe.
+    """
     agent = QLearning(
-        Triangular(41),
-        alpha=0.5,
+        Triangular(31),
+        alpha=1.0,
         gamma=0.9,
         initial_weight=10_000,
+        initial_spread=0,
         candidates=PuddleWorld.moves(24, [1.0]),
         action_features="separate",
     )
-    return Experiment(PuddleWorld(), agent, episodes=100_000, greedy_episodes=1), {}
+    return Experiment(PuddleWorld(), agent, episodes=8_000, greedy_episodes=1), {}
 
 
 def compound_ppo() -> Preset:
@@ -51,6 +56,8 @@ def compound_ppo() -> Preset:
         adam_epsilon=1e-8,
         temperature=0.5,
         bootstrap=False,
+        normalize_observations=False,
+        normalize_rewards=False,
         initializer="glorot",
     )
     arms = [Identity(), Scale(0.0999), Compound(0.0999), Compound(0.9999)]

@@ -1,0 +1,59 @@
+"""PPO beside Rejax and Stable-Baselines3."""
+
+import functools
+from collections.abc import Iterator
+
+import jaxrl_cont as rl
+from bench import ppo_programs as programs
+from bench.timing import Row, once, process, row, side_by_side
+
+REJAX = {"rejax": "Rejax", "rejax_threads": "Rejax, a thread for each core"}
+BUDGETS = (5_000, 10_000, 15_000, 20_000, 30_000, 50_000, 70_000, 100_000, 150_000, 200_000, 300_000, 500_000)
+
+
+def whole_process(library: str, *arguments: object) -> functools.partial:
+    return functools.partial(process, "-W", "ignore", "-m", "bench.ppo_programs", library, *arguments)
+
+
+def workload() -> Iterator[Row]:
+    for seeds, peers in ((16, REJAX), (1, {"rejax": "Rejax"})):
+        work = f"PPO workload, {seeds} seed{'s' * (seeds > 1)}"
+        whole = side_by_side(*(whole_process(each, seeds) for each in ("ours", *peers)), warm_up=False)
+        warm = side_by_side(*(getattr(programs, each)(seeds) for each in ("ours", *peers)), repeats=1)
+        for how, ((ours, score), *others) in (("whole process", whole), ("compiled", warm)):
+            for peer, (theirs, their_score) in zip(peers.values(), others, strict=True):
+                target = 2 if seeds > 1 or how != "compiled" else None
+                yield row(f"{work}, {how}", peer, "s", ours, theirs, target, returns=(float(score), float(their_score)))
+
+
+def stable_baselines() -> Iterator[Row]:
+    both = side_by_side(whole_process("ours", 1), whole_process("stable_baselines3", 1), repeats=1, warm_up=False)
+    (ours, theirs), returns = zip(*both, strict=True)
+    yield row("PPO workload, 1 seed, whole process", "Stable-Baselines3", "s", ours, theirs, 15, returns=returns)
+
+
+def time_to_solve() -> Iterator[Row]:
+    """Each library gets the least of BUDGETS after which its 16 seeds score 475 on average."""
+
+    def measure(library: str, settings: str) -> tuple[float, float, int]:
+        make = functools.partial(getattr(programs, library), 16, settings)
+        steps = next((steps for steps in BUDGETS if make(steps)() >= 475), BUDGETS[-1])
+        (whole, _), (warm, _) = side_by_side(whole_process(library, 16, settings, steps), make(steps))
+        return whole, warm, steps
+
+    ours = measure("ours", "defaults")
+    for library, peer in REJAX.items():
+        theirs = min(measure(library, settings) for settings in programs.REJAX)
+        for place, how in enumerate(("whole process", "compiled")):
+            work = f"16 seeds to a return of 475, {how}"
+            yield row(work, peer, "s", ours[place], theirs[place], 4, steps=(ours[2], theirs[2]))
+
+
+def paper() -> Iterator[Row]:
+    seconds, results = once(lambda: rl.sweep(*rl.presets.compound_ppo(), seeds=20, progress=False))
+    yield {
+        "work": "The paper's PPO grid, with its compile",
+        "unit": "s",
+        "ours": seconds,
+        "steps": int(results.data.steps.sum()),
+    }
