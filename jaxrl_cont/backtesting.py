@@ -86,9 +86,13 @@ def plot_wealth(wealth: Mapping[str, pd.Series] | pd.Series, ax: Any = None) -> 
     import matplotlib.pyplot as plt
 
     ax = ax or plt.subplots(layout="constrained")[1]
-    for name, series in _named(wealth).items():
-        ax.plot(series.index, series.values, label=str(name).replace("$", r"\$"))
+    with plt.rc_context({"date.converter": "concise"}):
+        for name, series in _named(wealth).items():
+            ax.plot(series.index, series.values, label=str(name).replace("$", r"\$"))
     ax.set(yscale="log", ylabel="wealth")
+    if np.ptp(np.log10(ax.get_ylim())) < 1:  # within one decade, the ticks are all minor ones
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter("{x:g}")
     ax.legend(fontsize="small")
     return ax
 

@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
+from matplotlib.ticker import EngFormatter
 
 from jaxrl_cont.engine.labels import text
 from jaxrl_cont.results.analysis import estimates
@@ -51,6 +52,8 @@ def curves(
             _curve(panel, line, unit, name, band, smooth, statistic, confidence)
         along = curve_dim(data.episode_return) if unit == "evaluation" else unit
         panel.set(title=title, xlabel=along, ylabel=_words(values.name))
+        if along == "step":
+            panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         _legend(panel)
     return ax
 

@@ -198,7 +198,7 @@ class Results:
         return f"<pre>{html.escape(repr(self))}</pre>{table}"
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Best:
     """A chosen setting. Its score, its interval and `results` come from seeds that took no part in the choice."""
 
@@ -206,9 +206,12 @@ class Best:
     score: float
     low: float
     high: float
-    chosen_on: list[int] = dataclasses.field(repr=False)
-    scored_on: list[int] = dataclasses.field(repr=False)
-    results: Results = dataclasses.field(repr=False)
+    chosen_on: list[int]
+    scored_on: list[int]
+    results: Results
+
+    def __repr__(self) -> str:
+        return f"Best({self.setting}: {self.score:.4g}, from {self.low:.4g} to {self.high:.4g})"
 
 
 def load(path: str | os.PathLike[str], types: Any = ()) -> Results:
