@@ -64,6 +64,9 @@ def test_series_and_arrays():
         (pd.concat({"Close": CLEAN, "Volume": CLEAN}, axis=1), r"several fields for each ticker.*\['Close'\]"),
         (CLEAN.set_axis(["Open", "Close"], axis=1), "several fields"),
         (CLEAN.rename_axis("Date").reset_index(), r"set_index\('Date'\)"),
+        (pd.read_csv(io.StringIO(CLEAN.to_csv(sep=";")), index_col=0), "`sep`"),
+        (pd.read_csv(io.StringIO("Title,,\n" + CLEAN.to_csv()), index_col=0), "`skiprows`"),
+        (pd.read_csv(io.StringIO(CLEAN.to_csv() + "Total,1,2"), index_col=0), "'Total': it is no date"),
         ("prices.csv", "read_csv"),
     ],
 )

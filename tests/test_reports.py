@@ -46,6 +46,12 @@ def test_a_verdict_follows_the_data(shifts, verdict):
     assert lower("", {str(i): (NOISE + shift, NOISE[::-1]) for i, shift in enumerate(shifts)}).verdict == verdict
 
 
+def test_seeds_that_are_left_out_are_counted():
+    claims = [lower("", {"a": (np.where(np.arange(20) < lost, np.nan, NOISE - 5), NOISE[::-1])}) for lost in (2, 11)]
+    assert [claim.verdict for claim in claims] == ["holds", "cannot tell"]
+    assert "2 of 20 seeds left out" in claims[0].evidence
+
+
 def test_ppos_claims_would_hold_on_the_papers_picture():
     lengths = np.full((2, 20, 1000), 450.0) + NOISE[:, None]
     lengths[0, :, 600:800] -= 100 + NOISE[::-1, None]

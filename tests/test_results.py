@@ -123,6 +123,12 @@ def test_curves(study, band, lines, bands):
     assert_allclose(last.get_ydata(), study.data.episode_return.sel(gamma=0.99, alpha=0.5).mean("seed"), rtol=1e-6)
 
 
+def test_a_line_of_survivors_is_dotted(study):
+    failed = edited(study, status=((0, 0, 0), "diverged"), episode_return=((0, 0, 0, slice(20, None)), np.nan))
+    solid, dotted = failed.sel(gamma=0.9, alpha=0).plot().lines
+    assert (np.isfinite(solid.get_ydata()).sum(), dotted.get_linestyle(), dotted.get_xdata()[0]) == (20, ":", 20)
+
+
 def test_plots_draw_the_scores_on_given_axes(study):
     first, second = plt.subplots(1, 2)[1]
     assert study.plot_sensitivity("alpha", ax=first) is first

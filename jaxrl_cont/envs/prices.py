@@ -80,9 +80,12 @@ def read_prices(prices: Any) -> Prices:
             "For a file, use pandas.read_csv(path, index_col=0)"
         )
     frame = pd.DataFrame(prices if isinstance(prices, pd.DataFrame | pd.Series | dict) else np.asarray(prices))
-    frame = _by_date(_one_column_each(frame))
     if len(frame) < 2 or not frame.shape[1]:
-        raise ValueError(f"`prices` needs 2 rows or more and a column for each asset, but has the shape {frame.shape}")
+        raise ValueError(
+            f"`prices` needs 2 rows or more and a column for each asset, but has the shape {frame.shape}. "
+            "If it comes from a file, check read_csv's `sep`"
+        )
+    frame = _by_date(_one_column_each(frame))
     values = np.column_stack([_numbers(name, column) for name, column in frame.items()])
     _refuse_returns(frame, values)
     for problem, fix, bad in (
@@ -123,7 +126,9 @@ def _one_column_each(frame: pd.DataFrame) -> pd.DataFrame:
             f"The column {frame.columns[frame.columns.duplicated()][0]!r} is there twice. Rename or drop one"
         )
     for name, column in frame.items():
-        if column.dtype.kind == "M" or re.fullmatch(r"date|time|datetime|timestamp|year|unnamed: \d+", name.lower()):
+        if re.fullmatch(r"Unnamed: [1-9]\d*", name):
+            raise ValueError(f"Column {name!r} has no name. Drop it, or skip title rows with read_csv's `skiprows`")
+        if column.dtype.kind == "M" or re.fullmatch(r"date|time|datetime|timestamp|year|unnamed: 0", name.lower()):
             raise ValueError(f"Column {name!r} holds dates or row labels, not prices. Use prices.set_index({name!r})")
     return frame
 
@@ -160,6 +165,8 @@ def _dates(index: pd.Index, what: str) -> pd.DatetimeIndex:
     def read(label: Any) -> Any:
         if isinstance(label, str):
             label = label.strip()
+            if not re.search(r"\d", label):
+                raise ValueError("it is no date, so drop that row")
             if not (_YEAR_FIRST.fullmatch(label) or (re.search("[A-Za-z]{3}", label) and re.search(r"\d{4}", label))):
                 raise ValueError("it is not written year first, so it could be read in more than one way")
         elif not (pd.isna(label) or isinstance(label, datetime.date | np.datetime64)):

@@ -23,23 +23,24 @@ def all_of(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def lower(statement: str, pairs: Mapping[str, tuple[Any, Any]], or_equal: bool = False) -> Claim:
-    """The claim that in each pair of scores by seed, the first is lower. Intervals are corrected for their number."""
-    verdicts, evidence = [], []
+    """The claim that in each pair of scores by seed, the first is lower. Intervals are corrected for their number.
+
+    A seed without both scores is left out, and counted in the evidence. Half of the seeds or more must have them.
+    """
+    verdicts: list[Verdict] = []
+    evidence = []
     for name, (first, second) in pairs.items():
-        first, second = np.asarray(first, float), np.asarray(second, float)
-        if missing := int(np.sum(np.isnan(first) | np.isnan(second))):
-            verdict: Verdict = "cannot tell"
-            words = f"{missing} of {len(first)} seeds have no score"
+        row = paired(np.asarray(first, float), np.asarray(second, float), comparisons=len(pairs))
+        missing, words = len(first) - row["pairs"], [difference(row)] * bool(row["pairs"])
+        words += [f"{missing} of {len(first)} seeds left out"] * bool(missing)
+        if row["verdict"] == "too few seeds" or missing > row["pairs"]:
+            verdicts.append("cannot tell")
+            words += ["too few seeds"] * bool(row["pairs"])
+        elif row["verdict"] == "lower" or (or_equal and row["high"] <= 0):
+            verdicts.append("holds")
         else:
-            row = paired(first, second, comparisons=len(pairs))
-            known: dict[str, Verdict] = {"lower": "holds", "higher": "does not hold"}
-            verdict, words = known.get(row["verdict"], "cannot tell"), difference(row)
-            if row["verdict"] == "too few seeds":
-                words += ", too few seeds"
-            elif or_equal and row["high"] <= 0:
-                verdict = "holds"
-        verdicts.append(verdict)
-        evidence.append(f"{name}: {words}")
+            verdicts.append("does not hold" if row["verdict"] == "higher" else "cannot tell")
+        evidence.append(f"{name}: {', '.join(words)}")
     return Claim(statement, all_of(verdicts), "; ".join(evidence))
 
 

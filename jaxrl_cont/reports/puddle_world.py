@@ -24,7 +24,8 @@ def report(results: Results) -> Report:
     introduction = (
         f"Linear Q-learning on a continuous Puddle World, with {data.sizes['seed']} seeds of "
         f"{data.sizes['episode']:,} episodes for each basis and each number of centres n. The paper has 5 trials of "
-        f"{PAPER_EPISODES:,}. Brackets are 95% intervals of differences, paired by seed."
+        f"{PAPER_EPISODES:,}. Brackets are 95% intervals of differences, paired by seed; "
+        "they leave out runs that do not converge."
     )
     exhibits = [
         Exhibit(
@@ -32,7 +33,7 @@ def report(results: Results) -> Report:
             "Table 1: greedy steps after training",
             "A run has converged if it finished its episodes and its greedy path reaches the goal. Steps are the "
             "median (least to most) of those runs; dry ones never land in the pond. The shortest dry path among our "
-            "16 moves takes 13 steps. The slope is a / episodes, from fitting a·ln(episode) + b to the mean curve.",
+            "16 moves takes 13 steps. The slope is a / episodes, from fitting a·ln(episode) + b to their mean curve.",
             table(results),
         ),
         *(_curves(results, basis, number) for number, basis in enumerate(PAPER_STEPS, 5)),
@@ -52,7 +53,7 @@ def table(results: Results) -> pd.DataFrame:
         runs = results.data.sel(basis=basis, n=n)
         good = converged(runs).values
         steps, landings = runs.greedy_length.values[good], runs.greedy_pond_landings.values[good]
-        curve = runs.episode_length.mean("seed", skipna=False).values
+        curve = runs.episode_length.where(converged(runs)).mean("seed").values
         slope = "–"
         if len(curve) > 1 and np.isfinite(curve).all():
             slope = f"{np.polyfit(np.log(runs.episode.values), curve, 1)[0] / len(curve):.4f}"
@@ -77,17 +78,19 @@ def claims(results: Results) -> list[Claim]:
     good = converged(data)
     found = [_convergence(data), _pond(data)]
     for basis, (small, episode) in CROSSOVERS.items():
-        curves = data.episode_length.sel(basis=basis).astype(float)
-        early, late = (curves.sel(episode=part) for part in (slice(episode), slice(episode + 1, None)))
-        early, late = (part.sum("episode", skipna=False, min_count=1) / part.count("episode") for part in (early, late))
+        curves = data.episode_length.where(good).sel(basis=basis).astype(float)
+        early, late = (curves.where(part).mean("episode") for part in (data.episode <= episode, data.episode > episode))
         pairs = {
             f"n = {small} minus n = 6, before": (early.sel(n=small), early.sel(n=6)),
             f"n = 6 minus n = {small}, after": (late.sel(n=6), late.sel(n=small)),
         }
         found.append(lower(f"{basis}: small n leads until about episode {episode:,}, and large n after (§6.2).", pairs))
-    # Triangular n = 3 is left to the claim on convergence.
     steps = data.greedy_length.where(good)
-    pairs = {f"n = {n}": (steps.sel(basis="RBF", n=n), steps.sel(basis="Triangular", n=n)) for n in (4, 5, 6)}
+    # Triangular n = 3 is left to the claim on convergence.
+    pairs = {
+        f"RBF minus triangular, n = {n}": (steps.sel(basis="RBF", n=n), steps.sel(basis="Triangular", n=n))
+        for n in (4, 5, 6)
+    }
     return [*found, lower("RBFs need no more greedy steps than triangular features at each n (§6.3).", pairs, True)]
 
 
@@ -117,7 +120,7 @@ def _pond(data: xr.Dataset) -> Claim:
 def _curves(results: Results, basis: str, number: int) -> Exhibit:
     figure = Figure((10, 4), layout="constrained")
     results.sel(basis=basis).plot(ax=figure.subplots()).set(yscale="log", ylabel="steps in an episode")
-    caption = "Means over seeds, with 95% intervals. A line ends where its first run is out of steps."
+    caption = "Means over seeds, with 95% intervals. A line is dotted once some of its runs are out of steps."
     return Exhibit(f"figure-{number}", f"Figure {number}: {basis} features", caption, figure)
 
 

@@ -77,21 +77,23 @@ def _curve(
     size = int(smooth or -(-values.sizes[unit] // POINTS))
     values = values.coarsen({unit: size}, boundary="pad", coord_func="max").mean()  # type: ignore[attr-defined]
     x, ys = values[unit].values, values.values
-    # A line ends with the first run that stopped early: beyond it, it would describe the survivors alone.
+    # Past the first run that stopped early, a line describes the survivors alone: it is dotted, and has no band.
     reached = np.logical_or.accumulate(~np.isnan(ys[:, ::-1]), axis=1)[:, ::-1]
-    whole = np.where(reached[status != "finished"].all(axis=0), ys, np.nan)
-    centre, low, high = interval(whole.T, statistic, confidence)
-    (line,) = ax.plot(x, centre, label=name.strip(), linewidth=1.4, marker="." if len(x) < 15 else None)
+    complete = reached[status != "finished"].all(axis=0)
+    centre, low, high = interval(ys.T, statistic, confidence)
+    marker = "." if len(x) < 15 else None
+    (line,) = ax.plot(x, np.where(complete, centre, np.nan), label=name.strip(), linewidth=1.4, marker=marker)
+    if not complete.all():
+        start = max(int(complete.sum()) - 1, 0)
+        ax.plot(x[start:], centre[start:], ":", color=line.get_color(), linewidth=1.4)
     if band == "runs":
         ax.plot(x, ys.T, color=line.get_color(), alpha=0.3, linewidth=0.6)
     elif band == "tolerance":
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            low, high = np.nanquantile(whole, [0.05, 0.95], axis=0)
+            low, high = np.nanquantile(ys, [0.05, 0.95], axis=0)
     if band in ("confidence", "tolerance") and np.isfinite(ys).any():
         limits = ys[np.isfinite(ys)].min(), ys[np.isfinite(ys)].max()  # a t interval can reach impossible values
-        ax.fill_between(
-            x, np.clip(low, *limits), np.clip(high, *limits), color=line.get_color(), alpha=0.2, linewidth=0
-        )
+        ax.fill_between(x, *np.clip([low, high], *limits), complete, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
 def sensitivity(scores: xr.DataArray, x: str, statistic: Statistic, ax: Any) -> Any:
