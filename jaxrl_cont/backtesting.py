@@ -35,7 +35,7 @@ def backtest(
     if f is not None and f < 0:
         raise ValueError(f"f must be at least 0, not {f}")
     trained = isinstance(strategy, Policy)
-    first, last = portfolio.prices.rows((start, end), "The backtest's range")
+    first, last = portfolio.prices.rows((start, end), "`start` to `end`")
     if start is None:
         first = _first_unseen(portfolio, strategy) if trained else portfolio.window
     if first >= last:
@@ -67,18 +67,20 @@ def baselines(portfolio: Portfolio, start: Any = None, end: Any = None) -> dict[
 
 
 def performance(wealth: Mapping[str, pd.Series] | pd.Series) -> pd.DataFrame:
-    """For each backtest: final wealth, log growth and turnover for a period, and the worst fall from a peak."""
+    """For each backtest: final wealth, log growth and turnover for a period, the worst fall from a peak, and its range."""
 
-    def measure(series: pd.Series) -> dict[str, float]:
+    def measure(series: pd.Series) -> dict[str, Any]:
         final = series.iloc[-1] / series.iloc[0]
         return {
             "final_wealth": final,
             "growth_rate": np.log(final) / (len(series) - 1) if final > 0 else -np.inf,
             "worst_drawdown": (1 - series / series.cummax()).max(),
             "turnover": series.attrs.get("turnover", np.nan),
+            "start": series.index[0],
+            "end": series.index[-1],
         }
 
-    return pd.DataFrame({name: measure(series) for name, series in _named(wealth).items()}).T
+    return pd.DataFrame.from_dict({name: measure(series) for name, series in _named(wealth).items()}, "index")
 
 
 def plot_wealth(wealth: Mapping[str, pd.Series] | pd.Series, ax: Any = None) -> Any:

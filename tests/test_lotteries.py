@@ -60,6 +60,12 @@ def test_compound_learners_choose_the_wheel_that_grows():
     assert results.best("episode_return").setting == {"reward": "Identity"}
 
 
+@pytest.mark.parametrize("agent", [rl.QLearning(gamma=0), rl.Sarsa(gamma=0), rl.ActorCritic(gamma=0)], ids=repr)
+def test_default_steps_are_small_enough_for_a_bet(agent):
+    results = sweep(rl.Experiment(rl.Bet(), agent, steps=200_000), {"reward": [rl.Identity(), rl.Compound(1)]}, seeds=7)
+    assert_allclose(results.data.greedy_stake.median("seed"), (0.99, 0.2), atol=0.07)
+
+
 def test_the_learned_fraction_finds_kellys_and_stays_in_its_range():
     bets = [
         dataclasses.replace(bet, min_stake=1, max_stake=1) for bet in (rl.Bet(), PETERS, rl.Bet((1, -1), (0.1, 0.9)))

@@ -67,6 +67,8 @@ def test_series_and_arrays():
         (pd.read_csv(io.StringIO(CLEAN.to_csv(sep=";")), index_col=0), "`sep`"),
         (pd.read_csv(io.StringIO("Title,,\n" + CLEAN.to_csv()), index_col=0), "`skiprows`"),
         (pd.read_csv(io.StringIO(CLEAN.to_csv() + "Total,1,2"), index_col=0), "'Total': it is no date"),
+        (CLEAN.assign(Volume=5), "several fields"),
+        (CLEAN.values.T, r"prices\.T"),
         ("prices.csv", "read_csv"),
     ],
 )

@@ -31,7 +31,7 @@ def test_a_failed_run_never_drops_out_unseen(study):
     failed = edited(study, status=((0, 2, 0), "diverged"))
     assert failed.summary().score.isna().tolist() == [False, False, True, False, False, False]
     assert failed.summary(skip_failed=True).iloc[2][["scored", "diverged"]].tolist() == [5, 1]
-    assert failed.sel(gamma=0.9).compare(baseline=0.0).verdict.iloc[1] == "runs failed"
+    assert failed.sel(gamma=0.9).compare(baseline=0.0).verdict.iloc[1] == "unscored runs"
     assert "1 diverged" in failed.sel(gamma=0.9).plot().get_legend().get_texts()[2].get_text()
 
 
@@ -63,6 +63,47 @@ def test_concat_refuses_to_count_twice_or_to_pool_different_experiments(car, stu
         rl.concat([study, study.sel(seed=0)])
     with pytest.raises(ValueError, match="different experiments"):
         rl.concat([sweep(car, seeds=[0]), sweep(dataclasses.replace(car, steps=99), seeds=[1])])
+
+
+def test_concat_credits_no_other_difference_to_an_axis(car):
+    first = sweep(car, {"agent.alpha": [0.1 + 0.2]}, seeds=[0])
+    with pytest.raises(ValueError, match="besides 'alpha', they differ in 'env.force'"):
+        rl.concat(
+            [
+                first,
+                sweep(
+                    dataclasses.replace(car, env=rl.MountainCar(0.002, max_steps=300)),
+                    {"agent.alpha": [0.1]},
+                    seeds=[0],
+                ),
+            ]
+        )
+    with pytest.raises(ValueError, match="count twice"):
+        rl.concat([first, sweep(car, {"agent.alpha": [0.3, 0.1]}, seeds=[0])])
+    assert rl.concat([first, sweep(car, {"agent.alpha": [0.3]}, seeds=[1])]).data.status.shape == (1, 2)
+    for path, values in [
+        ("agent.basis", [rl.RBF(), rl.Tiles()]),
+        ("steps", [10, 20]),
+        (("agent.alpha", "agent.gamma"), [(0, 0), (1, 1)]),
+    ]:
+        assert rl.concat([sweep(car, {path: [value]}, seeds=1) for value in values]).data.status.shape == (2, 1)
+
+
+def test_a_slice_selects_by_value(study):
+    assert study.sel(alpha=[0.5, 0, 0.1]).sel(alpha=slice(0.05, None)).data.alpha.values.tolist() == [0.5, 0.1]
+
+
+def test_a_run_that_got_stuck_is_not_scored_by_its_few_episodes(car):
+    results = sweep(car, {"steps": [590, 6010]}, seeds=1)
+    assert results.summary().score.isna().tolist() == [True, False]
+    assert results.summary(over="greedy").score.notna().all()
+
+
+def test_a_band_is_the_whole_interval(study):
+    two = study.sel(gamma=0.99, alpha=0.5, seed=[0, 1])
+    spread = np.ptp(two.data.episode_return.values, axis=0) * 12.706 / 2
+    top = two.plot().collections[0].get_paths()[0].vertices[:, 1].max()
+    assert top == pytest.approx(np.max(two.data.episode_return.values.mean(axis=0) + spread), rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -103,11 +144,12 @@ def test_tidy_tables(study):
 
 
 def test_labels_stay_text(car):
-    results = sweep(car, {"agent.alpha": {"<script>x</script>": 0.1, r"$\bad$": 0.2}}, seeds=2)
+    results = sweep(car, {"agent.alpha": {"<script>x</script>": 0.1, r"_$\bad$": 0.2}}, seeds=2)
     assert "<script>" not in results._repr_html_()
     assert "&lt;script&gt;" in results._repr_html_()
     for ax in (results.plot(), results.plot_sensitivity("alpha")):
         ax.figure.canvas.draw()
+    assert len(results.plot().get_legend().get_texts()) == 2
 
 
 @pytest.mark.parametrize(

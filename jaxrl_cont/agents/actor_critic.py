@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxrl_cont.agents.continuous import require_bounded, to_action
 from jaxrl_cont.agents.linear_agent import LinearAgent, trace_steps
 from jaxrl_cont.agents.selection import best, sample
-from jaxrl_cont.agents.td_control import default_alpha
 from jaxrl_cont.agents.td_prediction import Prediction, predict
 from jaxrl_cont.core import Discrete, Environment, Metrics, Scheduled, Transition, setting
 from jaxrl_cont.core.chance import two_uniforms
@@ -55,8 +54,9 @@ class ActorCritic(LinearAgent):
         encoder, _ = self.encoders(self.observation_space, self.action_space)
         steps = min(self.trace_steps, self.max_steps)
         critic, actor = Linear(encoder, 1, None, steps), Linear(encoder, _outputs(self.action_space), None, steps)
-        alpha = default_alpha(self.lam, self.basis.signed) / critic.squared_norm()
-        defaults = {"alpha": alpha / 2, "actor_alpha": alpha / 10}
+        alpha = self.usual_alpha(critic, self.lam)
+        # Rates of return are small, and the actor's steps shrink with the rewards where the critic's shares do not.
+        defaults = {"alpha": alpha / 2, "actor_alpha": alpha * (5 if self.compounds else 0.1)}
         return {"model": critic, "actor": actor} | {k: v for k, v in defaults.items() if getattr(self, k) is None}
 
     def init(self, key: jax.Array) -> ActorCriticState:

@@ -59,6 +59,15 @@ class LinearAgent(Agent):
                 f"{MAX_WEIGHTS:,}. Use fewer features on each dimension, or PPO"
             )
 
+    def usual_alpha(self, model: Linear, lam: Any, careful: bool = False) -> Any:
+        """The α at which a step corrects a set share of the error.
+
+        The share is less where traces or global features carry it further. It is least for rates of return, which are
+        mostly noise: after a run of bad luck, a learner with large steps never leaves the action that risks nothing.
+        """
+        share = 0.002 if self.compounds else 0.03 if careful or self.basis.signed else 0.2
+        return share * (1 - 0.5 * lam) / model.squared_norm()
+
     def step_cost(self, env: Environment) -> float:
         layout = self.encoders(env.observation_space, env.action_space)[0].layout
         row = (1.3 if layout.index is None else 2.6) + 0.12 * self.columns(env)

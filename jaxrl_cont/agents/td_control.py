@@ -51,7 +51,7 @@ class _TDControl(CandidateAgent):
     def prepare(self) -> dict[str, Any]:
         prepared = self.prepare_model(self.trace)
         if self.alpha is None:
-            prepared["alpha"] = default_alpha(self.lam, self.basis.signed) / prepared["model"].squared_norm()
+            prepared["alpha"] = self.usual_alpha(prepared["model"], self.lam)
         return prepared
 
     def init(self, key: jax.Array) -> TDState:
@@ -106,11 +106,6 @@ class Sarsa(_TDControl):
     trace: Trace = "true_online"
 
     on_policy: ClassVar[bool] = True
-
-
-def default_alpha(lam: Any, smooth: bool) -> Any:
-    """The share of the error that one step corrects. Less where traces or global features carry it further."""
-    return (0.03 if smooth else 0.2) * (1 - 0.5 * lam)
 
 
 def _unless(known: Any, value: jax.Array, compute: Any) -> jax.Array:

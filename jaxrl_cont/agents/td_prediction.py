@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.agents.linear_agent import LinearAgent, trace_steps
-from jaxrl_cont.agents.td_control import default_alpha
 from jaxrl_cont.core import Features, Metrics, Scheduled, Transition, setting
 from jaxrl_cont.linear import Linear, Trace
 
@@ -49,7 +48,7 @@ class TD(LinearAgent):
         encoder, _ = self.encoders(self.observation_space, self.action_space)
         model = Linear(encoder, 1, None, min(self.trace_steps, self.max_steps), self.trace)
         if self.alpha is None:
-            return {"model": model, "alpha": default_alpha(self.lam, True) / model.squared_norm()}
+            return {"model": model, "alpha": self.usual_alpha(model, self.lam, careful=True)}
         return {"model": model}
 
     def init(self, key: jax.Array) -> Prediction:

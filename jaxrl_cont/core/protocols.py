@@ -132,6 +132,7 @@ class Agent(Part):
     observation_space: ClassVar[Box]
     action_space: ClassVar[Any]
     max_steps: ClassVar[int]
+    compounds: ClassVar[bool]
 
     @property
     def rollout(self) -> Rollout | None:
@@ -180,7 +181,7 @@ class Agent(Part):
     def bind(self, env: Environment) -> Self:
         """This agent, ready to work on `env`."""
         spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
-        agent = self.lower().evolve(**spaces, max_steps=env.max_steps)
+        agent = self.lower().evolve(**spaces, max_steps=env.max_steps, compounds=env.compounds)
         return agent.evolve(**agent.at(0.0).prepare())
 
     def at(self, progress: Any) -> Self:

@@ -25,6 +25,8 @@ class Checkpoint:
     """Holds the latest output of each batch. `identity` maps a description to what must be equal to resume."""
 
     def __init__(self, folder: Path, identity: dict[str, Any]) -> None:
+        if folder.is_file():
+            raise CheckpointError(f"`checkpoint` names a folder, but {folder} is a file")
         self.path = folder / FILE_NAME
         self.unsaved: dict[int, Output] = {}
         self.due = 0.0

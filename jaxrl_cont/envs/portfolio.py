@@ -44,6 +44,10 @@ class Portfolio(Environment):
     def derive(self) -> dict[str, Any]:
         prices = read_prices(self.prices)
         last = len(prices.values) - 1
+        if prices.times is None and len(prices.names) > max(last + 1, 10):
+            raise ValueError(
+                f"`prices` has {last + 1} periods of {len(prices.names)} assets. If it is the other way round, pass prices.T"
+            )
         given = {name: span for name in ("train", "validate") if (span := getattr(self, name)) is not None}
         spans = {name: prices.rows(span, f"Portfolio.{name}") for name, span in given.items()}
         train = spans.get("train", (0, spans["validate"][0] if "validate" in spans else max(1, round(0.6 * last))))

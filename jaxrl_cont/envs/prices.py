@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxrl_cont.core import Part, setting
 
-FIELDS = {"open", "high", "low", "close", "adj close", "adj_close", "volume"}
+FIELDS = {"open", "high", "low", "close", "adj close", "adj_close", "price", "volume"}
 _YEAR_FIRST = re.compile(r"\d{4}[-/.]\d{1,2}([-/.]\d{1,2}([ T]\d.*)?)?|(19|20)\d{6}")
 
 
@@ -43,7 +43,7 @@ class Prices(Part):
         rows = np.arange(len(self.values))[self.index.slice_indexer(first, last)]
         if len(rows) < 2:
             whole = f"{_day(self.index[0])} to {_day(self.index[-1])}"
-            raise ValueError(f"{what} {tuple(span)} holds {len(rows)} prices, and needs 2 or more. They span {whole}")
+            raise ValueError(f"{what} {tuple(span)} holds fewer than 2 prices. The prices span {whole}")
         return int(rows[0]), int(rows[-1])
 
     def bound(self, bound: Any, what: str) -> Any:
@@ -114,9 +114,10 @@ def _one_column_each(frame: pd.DataFrame) -> pd.DataFrame:
             if len(columns.unique(level)) == 1:
                 return _one_column_each(frame.droplevel(level, axis=1))
         raise ValueError("`prices` has several fields for each ticker. Choose one, as in prices['Close']")
-    if len(_fields(columns)) > 1:
+    if len(_fields(columns)) > 1 or any(str(name).strip().lower() == "volume" for name in columns):
         raise ValueError(
-            f"The columns {_fields(columns)} are several fields, not assets. Choose one, as in prices['Close']"
+            f"The columns {_fields(columns)} are among several fields, not assets. Keep one price for each asset, as "
+            "in prices['Close']"
         )
     if isinstance(frame.index, pd.MultiIndex):
         raise ValueError("`prices` has several index levels. Give each ticker a column, as with prices.unstack()")

@@ -56,7 +56,7 @@ def compare(
         if minimized:
             row["probability_of_improvement"] = 1 - row["probability_of_improvement"]
         rows[*setting, a, b] = (
-            row | {"unscored": int(np.isnan(both).sum())} | ({"verdict": "runs failed"} if voided else {})
+            row | {"unscored": int(np.isnan(both).sum())} | ({"verdict": "unscored runs"} if voided else {})
         )
     index = pd.MultiIndex.from_tuples(list(rows), names=[*others, along, "against"])
     return pd.DataFrame(list(rows.values()), index).rename_axis(columns=scores.name)
@@ -66,7 +66,10 @@ def choose(scores: xr.DataArray, statistic: Statistic, minimized: bool) -> dict[
     """The labels of the best setting among those in which every run has a score."""
     values = estimates(scores, statistic, 0.95, skip_failed=False).score.values
     if np.isnan(values).all():
-        raise ValueError(f"No setting has a {scores.name} in all of its runs. See summary() for what became of them")
+        raise ValueError(
+            f"No setting has a score for {scores.name} in all of its runs: some failed (see summary()), or ended too "
+            "few episodes. Raise the budget, or try over='greedy'"
+        )
     eligible = np.flatnonzero(~np.isnan(values))
     places = np.unravel_index(eligible[np.argmin(values.ravel()[eligible] * (1 if minimized else -1))], values.shape)
     return {dim: scores[dim].values.tolist()[place] for dim, place in zip(grid_dims(scores), places, strict=True)}

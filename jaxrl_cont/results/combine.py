@@ -1,7 +1,7 @@
 """Joins results, so that a study can grow."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,9 @@ def concat(results: Iterable[Results] | Mapping[Any, Results], dim: str | None =
     if not all(dim in each.coords for each in sets):
         raise ValueError(f"Not all of these results have the axis {dim!r}. Pass a dict to make a new one")
     sets = _align([each if dim in each.dims else each.expand_dims(dim) for each in sets], dim)
-    _check(sets, dim)
+    _check_labels(sets, dim)
+    if not isinstance(results, Mapping):
+        _check_experiments(sets, dim)
 
     joined = xr.concat(sets, dim, data_vars="all", coords="minimal", compat="override", join="outer")
     order = [*grid_dims(parts[0].data), "seed"]
@@ -47,7 +49,7 @@ def concat(results: Iterable[Results] | Mapping[Any, Results], dim: str | None =
 
 
 def _labels(data: xr.Dataset, dim: Any) -> list[Any]:
-    return np.atleast_1d(data[dim].values).tolist()
+    return [_rounded(each) for each in np.atleast_1d(data[dim].values).tolist()]
 
 
 def _differing_axis(sets: list[xr.Dataset]) -> str:
@@ -67,8 +69,19 @@ def _align(sets: list[xr.Dataset], dim: str) -> list[xr.Dataset]:
     for each in sets:
         for name in {*first.status.dims, *each.status.dims} - {dim}:
             if name not in each.dims or name not in first.dims or set(_labels(each, name)) != set(_labels(first, name)):
-                raise ValueError(f"To be joined along {dim!r}, these results need the same labels on {name!r}")
-    sets = [each.sel({name: first[name].values for name in others}).transpose(*first.status.dims, ...) for each in sets]
+                raise ValueError(
+                    f"To be joined along {dim!r}, these results need the same labels on {name!r}. Use sel() to cut them to those that they share"
+                )
+
+    def as_first(each: xr.Dataset) -> xr.Dataset:
+        places = {name: pd.Index(_labels(each, name)).get_indexer(_labels(first, name)) for name in others}
+        return (
+            each.isel(places)
+            .assign_coords({name: first[name].values for name in others})
+            .transpose(*first.status.dims, ...)
+        )
+
+    sets = list(map(as_first, sets))
 
     def agreed(name: Any) -> bool:
         return all(
@@ -81,7 +94,7 @@ def _align(sets: list[xr.Dataset], dim: str) -> list[xr.Dataset]:
     ]
 
 
-def _check(sets: list[xr.Dataset], dim: str) -> None:
+def _check_labels(sets: list[xr.Dataset], dim: str) -> None:
     labels = pd.Index([each for data in sets for each in _labels(data, dim)])
     if labels.has_duplicates:
         raise ValueError(
@@ -90,7 +103,45 @@ def _check(sets: list[xr.Dataset], dim: str) -> None:
         )
     if len({isinstance(each, str) for each in labels}) > 1:
         raise ValueError(f"The axis {dim!r} has numbers in some of these results and text in others")
-    if dim == "seed":
-        cells = [[run.configuration.encode({}) for run in each["_trained"].isel(seed=0).values.flat] for each in sets]
-        if any(each != cells[0] for each in cells):
-            raise ValueError("These results come from different experiments, so their seeds cannot be pooled")
+
+
+def _check_experiments(sets: list[xr.Dataset], dim: str) -> None:
+    """Whatever else differed would be credited to the axis."""
+    cells = [
+        [run.configuration.encode({}) for run in each["_trained"].isel({dim: 0, "seed": 0}).values.flat]
+        for each in sets
+    ]
+    cells = [[dict(_settings(cell)) for cell in own] for own in cells]
+
+    def on_axis(path: tuple[str, ...]) -> bool:  # an axis is named by the ends of its paths, joined by "_"
+        if "." in dim:
+            return any(
+                f"_{'.'.join(path[:end])}_" in f"_{dim.replace('experiment.', '')}_" for end in range(1, len(path) + 1)
+            )
+        return any(f"_{name}_" in f"_{dim}_" for name in path)
+
+    if dim != "seed" and not any(map(on_axis, cells[0][0])):
+        return  # an axis that a dict made
+    for own in cells[1:]:
+        for first, other in zip(cells[0], own, strict=True):
+            for path in first | other:
+                if first.get(path) != other.get(path) and not on_axis(path):
+                    raise ValueError(
+                        f"These results come from different experiments: besides {dim!r}, they differ in "
+                        f"{'.'.join(path)!r}. To compare them, pass a dict of them"
+                    )
+
+
+def _settings(encoded: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each class and value in an encoded experiment, under its path."""
+    if isinstance(encoded, dict) and "fields" in encoded:
+        yield path, encoded.get("type") or encoded["custom"]
+        for name, value in encoded["fields"].items():
+            yield from _settings(value, (*path, name))
+    else:
+        yield path, _rounded(encoded)
+
+
+def _rounded(value: Any) -> Any:
+    """0.3, for the 0.30000000000000004 of np.linspace."""
+    return float(f"{value:.12g}") if isinstance(value, float) else value

@@ -91,9 +91,8 @@ def _curve(
     elif band == "tolerance":
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             low, high = np.nanquantile(ys, [0.05, 0.95], axis=0)
-    if band in ("confidence", "tolerance") and np.isfinite(ys).any():
-        limits = ys[np.isfinite(ys)].min(), ys[np.isfinite(ys)].max()  # a t interval can reach impossible values
-        ax.fill_between(x, *np.clip([low, high], *limits), complete, color=line.get_color(), alpha=0.2, linewidth=0)
+    if band in ("confidence", "tolerance"):
+        ax.fill_between(x, low, high, complete, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
 def sensitivity(scores: xr.DataArray, x: str, statistic: Statistic, ax: Any) -> Any:
@@ -114,6 +113,7 @@ def sensitivity(scores: xr.DataArray, x: str, statistic: Statistic, ax: Any) -> 
         ax.errorbar(places, line.score, errors, fmt=style, label=name.strip(), capsize=2, markersize=4)
     if numeric and along.min() > 0 and along.max() > 30 * along.min():
         ax.set_xscale("log")
+        ax.tick_params("x", which="minor", labelbottom=False)
     ax.set(xlabel=_words(x), ylabel=f"{statistic} {_words(scores.name)}")
     _legend(ax)
     return ax
@@ -142,7 +142,8 @@ def _settings(data: xr.Dataset, dims: list[str]) -> Iterator[tuple[str, xr.Datas
         subset = data.isel(dict(zip(dims, places, strict=True)))
         labels = {dim: subset[dim].item() for dim in dims}
         names = (label if isinstance(label, str) else f"{dim} = {label:g}" for dim, label in labels.items())
-        yield _words(", ".join(names), False), subset
+        name = _words(", ".join(names), False)
+        yield "\N{ZERO WIDTH SPACE}" * name.startswith("_") + name, subset  # a legend hides what starts with "_"
 
 
 def _words(label: Any, spaced: bool = True) -> str:

@@ -96,7 +96,16 @@ class Results:
             if dim in self.data.coords and not self.data[dim].ndim and self.data[dim] == wanted:
                 continue
             index = self._trained.indexes[find(dim, self._trained.dims, "axis")]
-            if isinstance(wanted, slice):
+            if isinstance(wanted, slice) and index.dtype.kind in "fiu":  # by value, as an axis can be in any order
+                low, high = (
+                    (-np.inf if wanted.start is None else wanted.start),
+                    (np.inf if wanted.stop is None else wanted.stop),
+                )
+                low, high = sorted((low, high))
+                chosen[dim] = np.flatnonzero((index >= low - 1e-9 * abs(low)) & (index <= high + 1e-9 * abs(high)))[
+                    :: wanted.step
+                ]
+            elif isinstance(wanted, slice):
                 chosen[dim] = np.arange(len(index))[index.slice_indexer(wanted.start, wanted.stop, wanted.step)]
             elif text(wanted) not in index and np.ndim(wanted):
                 chosen[dim] = np.array(list(dict.fromkeys(_locate(index, each) for each in wanted)), int)

@@ -59,6 +59,9 @@ def scores(data: xr.Dataset, metric: str | None = None, over: Over | None = None
             reached = values[dim].astype(np.float32).where(values.notnull()).max(dim)
             values = values.where(values[dim] > (1 - FINAL_SHARE) * reached.astype(float) + 1e-6)
         values = values.mean(dim, dtype=float)
+        if dim == "episode":  # a curve says nothing of the episode in which the steps ran out
+            unrecorded = 1 - data.episode_length.sum(dim) / data.steps
+            values = values.where((data.status != "out_of_steps") | (unrecorded <= FINAL_SHARE))
     elif over in ("final", "area"):
         raise ValueError(f"{name!r} is one number for each run, not a curve, so over={over!r} does not apply")
     return values.astype(float).where(~data.status.isin(FAILED)).transpose(*grid_dims(data), "seed").rename(name)
