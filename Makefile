@@ -12,7 +12,7 @@ test: $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 test-slow: $(VENV)/.test
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -m slow -n 2 $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

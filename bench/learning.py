@@ -20,13 +20,14 @@ class Case(NamedTuple):
 EPISODES = {"episodes": 1000}
 # A random policy scores about −200, −500 and below −1,000 on these.
 SOLVED = ((rl.MountainCar(), -160), (rl.Acrobot(), -110), (rl.SuttonPuddleWorld(), -40))
+PENDULUM = rl.PPO(epochs=4, learning_rate=rl.LinearSchedule(1e-3, 0), gamma=0.98, entropy_weight=0.01, sigma=0.3)
 CASES = [
     *(Case(env, rl.Sarsa(basis), EPISODES, needed) for env, needed in SOLVED for basis in (rl.Tiles(), rl.Fourier())),
     Case(rl.CartPole(), rl.PPO(), {"steps": 100_000}, 475),
     Case(rl.Acrobot(), rl.PPO(), {"steps": 200_000}, -100),
     # Within 10% of the returns that RL Baselines3 Zoo publishes: −73.5, −172.2 and 88.3.
     Case(rl.Acrobot(), rl.PPO(epochs=4, entropy_weight=0.01), {"steps": 1_000_000}, -80.85),
-    Case(rl.Pendulum(), rl.PPO(epochs=4, gamma=0.95, sigma=0.3), {"steps": 400_000}, -189.4),
+    Case(rl.Pendulum(), PENDULUM, {"steps": 400_000}, -189.4),
     Case(rl.MountainCarContinuous(), rl.PPO(sigma=0.5), {"steps": 200_000}, 79.5),
 ]
 

@@ -11,6 +11,7 @@ from mushroom_rl.core import Core, Environment, MDPInfo
 from mushroom_rl.features import Features
 from mushroom_rl.features.tiles import Tiles
 from mushroom_rl.policy import EpsGreedy
+from mushroom_rl.utils.parameters import Parameter
 from mushroom_rl.utils.spaces import Box, Discrete
 
 
@@ -33,7 +34,9 @@ def steps_per_second(
     env = MountainCar(max_steps)
     features = Features(tilings=Tiles.generate(tilings, [tiles, tiles], env.task.low, env.task.high))
     shapes = {"input_shape": (features.size,), "output_shape": (3,), "n_actions": 3}
-    agent = SARSALambdaContinuous(env.info, EpsGreedy(epsilon), LinearApproximator, alpha, lam, features, shapes)
+    agent = SARSALambdaContinuous(
+        env.info, EpsGreedy(epsilon), LinearApproximator, Parameter(alpha), lam, features, shapes
+    )
     began = time.perf_counter()
     Core(agent, env).learn(n_steps=steps, n_steps_per_fit=1, quiet=True)
     return steps / (time.perf_counter() - began)

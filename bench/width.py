@@ -27,7 +27,7 @@ def pairings() -> Iterator[Row]:
     """Steps a second through `sweep` for each agent, basis and family, and the seconds of the first call."""
     agents = [*(kind(basis) for kind, basis in itertools.product(LINEAR, BASES)), rl.PPO()]
     for env, agent in itertools.product(FAMILIES, agents):
-        experiment = rl.Experiment(env, agent, steps=100_000)
+        experiment = rl.Experiment(env, agent, steps=50_000)
         first, _ = once(lambda e=experiment: rl.sweep(dataclasses.replace(e, steps=100), seeds=1, progress=False))
         seconds, results = once(lambda e=experiment: rl.sweep(e, seeds=4, progress=False))
         names = (type(part).__name__ for part in (env, agent, getattr(agent, "basis", agent)))

@@ -22,14 +22,15 @@ def test_puddle_worlds_optimum():
 
 
 @pytest.mark.parametrize("bet", [rl.Bet(), rl.Bet((0.5, -0.4), (0.5, 0.5))], ids=["kelly", "peters"])
-def test_ppos_defaults_stake_what_their_reward_asks_for(bet):
+def test_ppo_stakes_what_its_reward_asks_for(bet):
     grid = {"reward": [rl.Identity(), rl.Compound(1)], "agent.gamma": [0, 0.99]}
     medians = (
         sweep(rl.Experiment(bet, rl.PPO(), steps=1_000_000), grid, seeds=10)
         .data[["greedy_stake", "greedy_log_growth"]]
         .median("seed")
     )
-    np.testing.assert_allclose(medians.greedy_stake, [[0.99] * 2, [bet.optimum()[0]] * 2], atol=0.03)
+    for gamma, slack in [(0, 0.03), (0.99, 0.06)]:  # the default γ adds the noise of later periods
+        np.testing.assert_allclose(medians.greedy_stake.sel(gamma=gamma), [0.99, bet.optimum()[0]], atol=slack)
     assert (medians.greedy_log_growth.sel(reward="Identity") < 0).all()
 
 

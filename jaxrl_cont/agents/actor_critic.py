@@ -12,6 +12,7 @@ from jaxrl_cont.agents.td_prediction import Prediction, predict
 from jaxrl_cont.core import Discrete, Environment, Metrics, Scheduled, Transition, setting
 from jaxrl_cont.core.chance import two_uniforms
 from jaxrl_cont.linear import Linear
+from jaxrl_cont.linear.rows import after
 
 
 class ActorCriticState(NamedTuple):
@@ -79,9 +80,10 @@ class ActorCritic(LinearAgent):
     def update(
         self, state: ActorCriticState, transition: Transition, key: jax.Array
     ) -> tuple[ActorCriticState, Metrics]:
-        features, score = transition.extras
+        features, score = after(transition.next_observation, transition.extras, state)
         critic, error = predict(self.model, state.critic, features, transition, self.alpha, self.gamma, self.lam)
         decay = jnp.where(transition.time > 0, self.gamma * self.lam, 0)
+        features, error = after(critic, (features, error), state)
         actor = self.actor.learn(state.actor, features, score, self.actor_alpha, error, decay, transition.valid)
         return ActorCriticState(critic, actor), {}
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxrl_cont.agents.linear_agent import LinearAgent, trace_steps
 from jaxrl_cont.core import Features, Metrics, Scheduled, Transition, setting
 from jaxrl_cont.linear import Linear, Trace
+from jaxrl_cont.linear.rows import after
 
 
 class Prediction(NamedTuple):
@@ -21,7 +22,7 @@ def predict(
 ) -> tuple[Prediction, jax.Array]:
     """One update: δ = r + γ·V(s′) − V(s);  z = γλ·z + x(s);  w += α·δ·z. Also returns δ."""
     value = model.read(state.weights, features)[0]
-    next_value = model.read(state.weights, model.encoder(transition.next_observation))[0]
+    next_value = model.read(state.weights, after(value, model.encoder(transition.next_observation), state))[0]
     error = transition.reward + jnp.where(transition.terminated, 0, gamma * next_value) - value
     decay, drift = (jnp.where(transition.time > 0, x, 0) for x in (gamma * lam, value - state.next_value))
     weights = model.learn(state.weights, features, jnp.zeros((), int), alpha, error, decay, transition.valid, drift)

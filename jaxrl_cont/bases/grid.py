@@ -65,6 +65,8 @@ class Grid(Basis):
     def features(self, point: jax.Array) -> Features:
         shape = self.shape(len(point))
         windows = [min(self.window, room) for room in shape]
+        if math.prod(shape) <= 2 * math.prod(windows):  # then picking out the active half costs more than it spares
+            windows = list(shape)
         firsts, kernels = zip(*map(self._kernel, point, each(self.n, len(point)), shape, windows), strict=True)
         # Without the barrier XLA evaluates the kernels again for each product.
         value = functools.reduce(lambda a, b: jnp.outer(a, b).ravel(), jax.lax.optimization_barrier(kernels))

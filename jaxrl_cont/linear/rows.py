@@ -10,9 +10,11 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.core import Features
+from jaxrl_cont.core.trees import count_bytes
 
 MOST_TERMS = 64  # in one sum of slices; compile time grows with them
 VECTOR = 16
+LARGE_BYTES = 2**16
 
 
 def get_rows(array: jax.Array, index: jax.Array) -> jax.Array:
@@ -26,6 +28,17 @@ def put_rows(array: jax.Array, index: jax.Array, rows: jax.Array) -> jax.Array:
 
 def add_rows(array: jax.Array, index: jax.Array, rows: jax.Array) -> jax.Array:
     return _at(array, index).add(rows, mode="promise_in_bounds")
+
+
+def after(earlier: Any, value: Any, table: Any) -> Any:
+    """`value`, once `earlier` is known (and 0 if that starts with NaN, in a run that has diverged anyway).
+
+    If work on a large `table` could run side by side, XLA gives up the loop's single kernel, and is ten times as slow.
+    """
+    if count_bytes(table) < LARGE_BYTES:
+        return value
+    lost = jax.lax.optimization_barrier(jnp.isnan(jax.tree.leaves(earlier)[0].ravel()[0]))
+    return jax.tree.map(lambda x: jnp.where(lost, 0, x), value)
 
 
 def combine(table: jax.Array, features: Features) -> jax.Array:

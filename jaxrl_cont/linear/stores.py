@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 from jaxrl_cont.core import Features
 from jaxrl_cont.core.trees import choose
-from jaxrl_cont.linear.rows import add_rows, combine, contract, get_rows, put_rows
+from jaxrl_cont.linear.rows import add_rows, after, combine, contract, get_rows, put_rows
 
 
 class Update(NamedTuple):
@@ -98,7 +98,7 @@ class LazyTraces:
         return contract(self._current(state, get_rows(state.table, features.index))[0].T, features.value)
 
     def learn(self, state: LazyState, index: jax.Array, update: Update) -> LazyState:
-        forgotten = get_rows(state.visited, state.slot)
+        forgotten = after(update.step, get_rows(state.visited, state.slot), state.table)
         rows = get_rows(state.table, forgotten)
         weights, traces = self._current(state, rows)
         due = update.valid & (rows[:, -1:] == state.slot)
