@@ -8,7 +8,7 @@ from bench import ppo_programs as programs
 from bench.timing import Row, once, process, row, side_by_side
 
 REJAX = {"rejax": "Rejax", "rejax_threads": "Rejax, a thread for each core"}
-BUDGETS = (5_000, 10_000, 15_000, 20_000, 30_000, 50_000, 70_000, 100_000, 150_000, 200_000, 300_000, 500_000)
+BUDGETS = (10_000, 20_000, 30_000, 50_000, 100_000, 200_000, 500_000)
 
 
 def whole_process(library: str, *arguments: object) -> functools.partial:
@@ -35,18 +35,21 @@ def stable_baselines() -> Iterator[Row]:
 def time_to_solve() -> Iterator[Row]:
     """Each library gets the least of BUDGETS after which its 16 seeds score 475 on average."""
 
-    def measure(library: str, settings: str) -> tuple[float, float, int]:
+    def least(library: str, settings: str) -> int:
         make = functools.partial(getattr(programs, library), 16, settings)
-        steps = next((steps for steps in BUDGETS if make(steps)() >= 475), BUDGETS[-1])
-        (whole, _), (warm, _) = side_by_side(whole_process(library, 16, settings, steps), make(steps))
-        return whole, warm, steps
+        return next((steps for steps in BUDGETS if make(steps)() >= 475), BUDGETS[-1])
 
-    ours = measure("ours", "defaults")
-    for library, peer in REJAX.items():
-        theirs = min(measure(library, settings) for settings in programs.REJAX)
-        for place, how in enumerate(("whole process", "compiled")):
-            work = f"16 seeds to a return of 475, {how}"
-            yield row(work, peer, "s", ours[place], theirs[place], 4, steps=(ours[2], theirs[2]))
+    # Rejax's two settings cost about the same for each step, so the one that needs fewer is the faster.
+    steps, settings = min((least("rejax_threads", settings), settings) for settings in programs.REJAX)
+    own = least("ours", "defaults")
+    runs = [("ours", 16, "defaults", own), *((library, 16, settings, steps) for library in REJAX)]
+    whole = side_by_side(*(whole_process(*run) for run in runs), warm_up=False)
+    warm = side_by_side(*(getattr(programs, library)(*rest) for library, *rest in runs))
+    for how, ((ours, _), *others) in (("whole process", whole), ("compiled", warm)):
+        for peer, (theirs, _) in zip(REJAX.values(), others, strict=True):
+            yield row(
+                f"16 seeds to a return of 475, {how}", peer, "s", ours, theirs, 4, steps=(own, steps), settings=settings
+            )
 
 
 def paper() -> Iterator[Row]:

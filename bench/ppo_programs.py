@@ -45,9 +45,9 @@ def ours(seeds: int, settings: str = "workload", steps: int = STEPS) -> Callable
 
 
 def rejax(seeds: int, settings: str = "workload", steps: int = STEPS, threads: int = 1) -> Callable[[], float]:
-    """`jit(vmap(train))`, as its manual has it, with the same 5 final episodes as ours in place of its 128.
+    """`jit(vmap(train))`, as its manual has it, with the same 5 greedy episodes as ours in place of its 128.
 
-    It cannot anneal the learning rate, and it scores the stochastic policy.
+    It has no setting to anneal the learning rate.
     """
     import jax
     import numpy as np
@@ -63,9 +63,14 @@ def rejax(seeds: int, settings: str = "workload", steps: int = STEPS, threads: i
         skip_initial_evaluation=True,
         **REJAX[settings],
     )
-    algorithm = algorithm.replace(
-        eval_callback=lambda a, state, key: evaluate(a.make_act(state), key, a.env, a.env_params, 5, 500)
-    )
+
+    def score(own: Any, state: Any, key: jax.Array) -> Any:
+        def greedy(observation: jax.Array, _: jax.Array) -> jax.Array:
+            return own.actor.apply(state.actor_ts.params, observation[None], method="_action_dist").mode()[0]
+
+        return evaluate(greedy, key, own.env, own.env_params, 5, 500)
+
+    algorithm = algorithm.replace(eval_callback=score)
     keys = list(jax.random.split(jax.random.PRNGKey(0), seeds).reshape(threads, -1, 2))
     train, keys = (jax.vmap(algorithm.train), keys) if seeds > threads else (algorithm.train, [k[0] for k in keys])
     compiled = jax.jit(train).lower(keys[0]).compile()

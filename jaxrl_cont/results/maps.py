@@ -24,8 +24,7 @@ def value_map(policy: Any, seed: int, ax: Any) -> Any:
     path = np.asarray(jax.vmap(env.observe)(episode.states))
     if isinstance(episode.states, np.ndarray) and np.array_equal(episode.states, path):  # each point is a state
         starts = _lattice(space, 14).reshape(-1, 2)
-        keys = jax.random.split(jax.random.key(seed), len(starts))
-        moves = (np.asarray(jax.vmap(env.step)(keys, starts, policy(starts)).state) - starts) / (space.high - space.low)
+        moves = (np.asarray(_successors(env, starts, policy(starts), seed)) - starts) / (space.high - space.low)
         moves *= (space.high - space.low) / (20 * np.maximum(np.linalg.norm(moves, axis=1, keepdims=True), 1e-9))
         ax.quiver(*starts.T, *moves.T, color="white", alpha=0.7, angles="xy", scale_units="xy", scale=1, pivot="mid")
     if space.names == ("x", "y"):  # the observations are places in the task's own picture
@@ -46,6 +45,11 @@ def animation(env: Environment, episode: Episode, max_frames: int, ax: Any) -> F
 
     frames = np.unique(np.linspace(0, episode.length, max_frames).round().astype(int))
     return FuncAnimation(ax.figure, show, frames.tolist(), interval=60)
+
+
+@jax.jit
+def _successors(env: Environment, states: Any, actions: Any, seed: Any) -> Any:
+    return jax.vmap(env.step)(jax.random.split(jax.random.key(seed), len(states)), states, actions).state
 
 
 def _lattice(space: Any, count: int) -> np.ndarray:
