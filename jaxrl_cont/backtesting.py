@@ -67,7 +67,7 @@ def baselines(portfolio: Portfolio, start: Any = None, end: Any = None) -> dict[
 
 
 def performance(wealth: Mapping[str, pd.Series] | pd.Series) -> pd.DataFrame:
-    """For each backtest: final wealth, log growth and turnover for a period, the worst fall from a peak, and its range."""
+    """For each backtest: final wealth, log growth and turnover a period, the worst fall from a peak, and its range."""
 
     def measure(series: pd.Series) -> dict[str, Any]:
         final = series.iloc[-1] / series.iloc[0]

@@ -67,7 +67,7 @@ def test_concat_refuses_to_count_twice_or_to_pool_different_experiments(car, stu
 
 def test_concat_credits_no_other_difference_to_an_axis(car):
     first = sweep(car, {"agent.alpha": [0.1 + 0.2]}, seeds=[0])
-    with pytest.raises(ValueError, match="besides 'alpha', they differ in 'env.force'"):
+    with pytest.raises(ValueError, match=r"besides 'alpha', they differ in 'env.force'"):
         rl.concat(
             [
                 first,

@@ -46,7 +46,7 @@ class Portfolio(Environment):
         last = len(prices.values) - 1
         if prices.times is None and len(prices.names) > max(last + 1, 10):
             raise ValueError(
-                f"`prices` has {last + 1} periods of {len(prices.names)} assets. If it is the other way round, pass prices.T"
+                f"`prices` has {last + 1} periods of {len(prices.names)} assets. If that is reversed, pass prices.T"
             )
         given = {name: span for name in ("train", "validate") if (span := getattr(self, name)) is not None}
         spans = {name: prices.rows(span, f"Portfolio.{name}") for name, span in given.items()}

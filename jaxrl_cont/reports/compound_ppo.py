@@ -19,7 +19,7 @@ def report(results: Results) -> Report:
     data = results.data
     introduction = (
         f"PPO on CartPole, with {data.sizes['seed']} seeds of {data.sizes['episode']:,} episodes in each arm. The "
-        "paper has 20 trials of 1,000. Identity is plain PPO. It prints f as 0.0999 and may mean 0.9999, so both run. "
+        "paper has 20 trials of 1,000. It prints f as 0.0999 and may mean 0.9999, so both run. Identity is plain PPO. "
         "Scale multiplies plain rewards by 0.0999, to tell the logarithm's effect from a change of scale."
     )
     figure = Figure((10, 4.4), layout="constrained")

@@ -119,7 +119,9 @@ def _pond(data: xr.Dataset) -> Claim:
 
 def _curves(results: Results, basis: str, number: int) -> Exhibit:
     figure = Figure((10, 4), layout="constrained")
-    results.sel(basis=basis).plot(ax=figure.subplots()).set(yscale="log", ylabel="steps in an episode")
+    results.sel(basis=basis).plot(ax=figure.subplots()).set(
+        yscale="log", ylim=(10, 15_000), ylabel="steps in an episode"
+    )
     caption = "Means over seeds, with 95% intervals. A line is dotted once some of its runs are out of steps."
     return Exhibit(f"figure-{number}", f"Figure {number}: {basis} features", caption, figure)
 
@@ -131,7 +133,7 @@ def _paths(results: Results) -> Exhibit:
         runs = data.sel(basis=basis, n=n)
         run = runs.isel(seed=int(np.argsort(runs.greedy_length.values, kind="stable")[(runs.sizes["seed"] - 1) // 2]))
         results.policy(basis=basis, n=n, seed=run.seed.item()).plot(ax)
-        outcome = "misses the goal" if run.greedy_truncations else f"{run.greedy_length.item():.0f} steps"
+        outcome = "no goal" if run.greedy_truncations else f"{run.greedy_length.item():.0f} steps"
         ax.set(title=f"{basis} n = {n}, seed {run.seed.item()}: {outcome}", xlabel="", ylabel="")
         ax.title.set_fontsize(10)
     caption = "The median run of each setting, over its greatest Q at each place. Blue is the pond, and red the goal."

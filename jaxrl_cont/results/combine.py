@@ -70,7 +70,8 @@ def _align(sets: list[xr.Dataset], dim: str) -> list[xr.Dataset]:
         for name in {*first.status.dims, *each.status.dims} - {dim}:
             if name not in each.dims or name not in first.dims or set(_labels(each, name)) != set(_labels(first, name)):
                 raise ValueError(
-                    f"To be joined along {dim!r}, these results need the same labels on {name!r}. Use sel() to cut them to those that they share"
+                    f"To be joined along {dim!r}, these results need the same labels on {name!r}. "
+                    "Use sel() to cut them to those that they share"
                 )
 
     def as_first(each: xr.Dataset) -> xr.Dataset:
