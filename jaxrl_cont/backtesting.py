@@ -86,15 +86,16 @@ def performance(wealth: Mapping[str, pd.Series] | pd.Series) -> pd.DataFrame:
 def plot_wealth(wealth: Mapping[str, pd.Series] | pd.Series, ax: Any = None) -> Any:
     """Backtests on a log scale."""
     import matplotlib.pyplot as plt
+    from matplotlib.ticker import MaxNLocator
 
     ax = ax or plt.subplots(layout="constrained")[1]
     with plt.rc_context({"date.converter": "concise"}):
         for name, series in _named(wealth).items():
             ax.plot(series.index, series.values, label=str(name).replace("$", r"\$"))
     ax.set(yscale="log", ylabel="wealth")
-    if np.ptp(np.log10(ax.get_ylim())) < 1:  # within one decade, the ticks are all minor ones
-        ax.yaxis.set_major_formatter("{x:g}")
-        ax.yaxis.set_minor_formatter("{x:g}")
+    if np.ptp(np.log10(ax.get_ylim())) < 1:  # within one decade, a log scale has hardly a tick
+        ax.minorticks_off()
+        ax.yaxis.set(major_locator=MaxNLocator(steps=[1, 2, 5]), major_formatter="{x:g}")
     ax.legend(fontsize="small")
     return ax
 
