@@ -1,3 +1,5 @@
+import signal
+
 import hypothesis
 import jax
 import matplotlib
@@ -5,6 +7,8 @@ import pytest
 
 import jaxrl_cont as rl
 
+# A background job inherits an ignored Ctrl-C, and would pass that on to the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 matplotlib.use("Agg")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
