@@ -113,7 +113,7 @@ def test_actor_critic(env):
 )
 @pytest.mark.parametrize("kind", [rl.QLearning, rl.Sarsa, rl.TD, rl.ActorCritic])
 def test_only_termination_stops_the_bootstrap(kind, terminated, truncated, target):
-    agent = kind(rl.Triangular(2), alpha=1, gamma=0.99, lam=0, initial_weight=10).bind(rl.RandomWalk())
+    agent = kind(rl.Triangular(2), alpha=1, gamma=0.99, lam=0, initial_weight=10).bind(rl.RandomWalk()).at(0.0)
     key, here, there = jax.random.key(0), jnp.array([1.0]), jnp.array([19.0])
 
     @jax.jit
