@@ -18,7 +18,7 @@ class Case(NamedTuple):
 
 
 EPISODES = {"episodes": 1000}
-# A random policy scores about −200, −500 and below −1,000 on these.
+# Our own marks for "solved": well above the −200, −500 and −1,000 or less of never reaching the goal.
 SOLVED = ((rl.MountainCar(), -160), (rl.Acrobot(), -110), (rl.SuttonPuddleWorld(), -40))
 PENDULUM = rl.PPO(epochs=4, learning_rate=rl.LinearSchedule(1e-3, 0), gamma=0.98, entropy_weight=0.01, sigma=0.3)
 CASES = [

@@ -9,6 +9,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from jaxrl_cont import load, presets, sweep
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -44,8 +46,7 @@ def replicate(
     if not overwrite and (taken := [file for file in at_risk if file.exists()]):
         _fail(f"{taken[0]} exists. Choose another folder with --out, or pass --overwrite")
 
-    # Imported here, so that --help and mistakes are answered at once.
-    from jaxrl_cont import load, presets, sweep
+    # Imported here, so that --help and mistakes do not wait for matplotlib and scipy.
     from jaxrl_cont.reports import compound_ppo, page, puddle_world
 
     makers = {Paper.puddle_world: puddle_world.report, Paper.compound_ppo: compound_ppo.report}
@@ -56,8 +57,8 @@ def replicate(
             if each in papers:
                 experiment, grid = getattr(presets, each.name)()
                 if episodes:  # a longer run gets its share of further steps
-                    steps = experiment.steps and experiment.steps * max(episodes, experiment.episodes)
-                    steps = steps and steps // experiment.episodes
+                    longest = max(episodes, experiment.episodes)
+                    steps = experiment.steps and experiment.steps * longest // experiment.episodes
                     experiment = dataclasses.replace(experiment, episodes=episodes, steps=steps)
                 began = time.perf_counter()
                 results = sweep(experiment, grid, seeds=seeds or PAPER_SEEDS[each])

@@ -96,17 +96,8 @@ class Results:
             if dim in self.data.coords and not self.data[dim].ndim and self.data[dim] == wanted:
                 continue
             index = self._trained.indexes[find(dim, self._trained.dims, "axis")]
-            if isinstance(wanted, slice) and index.dtype.kind in "fiu":  # by value, as an axis can be in any order
-                low, high = (
-                    (-np.inf if wanted.start is None else wanted.start),
-                    (np.inf if wanted.stop is None else wanted.stop),
-                )
-                low, high = sorted((low, high))
-                chosen[dim] = np.flatnonzero((index >= low - 1e-9 * abs(low)) & (index <= high + 1e-9 * abs(high)))[
-                    :: wanted.step
-                ]
-            elif isinstance(wanted, slice):
-                chosen[dim] = np.arange(len(index))[index.slice_indexer(wanted.start, wanted.stop, wanted.step)]
+            if isinstance(wanted, slice):
+                chosen[dim] = _locate_range(index, wanted)
             elif text(wanted) not in index and np.ndim(wanted):
                 chosen[dim] = np.array(list(dict.fromkeys(_locate(index, each) for each in wanted)), int)
             else:
@@ -238,6 +229,15 @@ def _locate(index: pd.Index, wanted: Any) -> int:
         if len(close) == 1:
             return int(close[0])
     raise ValueError(f"The axis {index.name!r} has no label {wanted!r}. It has {_brief(index)}")
+
+
+def _locate_range(index: pd.Index, wanted: slice) -> np.ndarray:
+    """Numbers go by value, as an axis can be in any order."""
+    if index.dtype.kind not in "fiu":
+        return np.arange(len(index))[index.slice_indexer(wanted.start, wanted.stop, wanted.step)]
+    start = -np.inf if wanted.start is None else wanted.start
+    low, high = sorted((start, np.inf if wanted.stop is None else wanted.stop))
+    return np.flatnonzero((index >= low - 1e-9 * abs(low)) & (index <= high + 1e-9 * abs(high)))[:: wanted.step]
 
 
 def _brief(labels: Any) -> str:
