@@ -1,12 +1,18 @@
 """Choosing among actions by their values."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+FEW = 4  # so many values are compared sooner one by one than as a vector
+
 
 def maximum(values: jax.Array) -> jax.Array:
     """`values.max()`, taken on integers of the same order: XLA's float maximum costs several times more on a CPU."""
+    if len(values) <= FEW:
+        return functools.reduce(lambda a, b: jnp.where(a > b, a, b), values)
     integers = jnp.dtype(f"int{8 * values.dtype.itemsize}")
 
     def flip(bits: jax.Array) -> jax.Array:
@@ -24,7 +30,8 @@ def one_of(allowed: jax.Array, uniform: jax.Array) -> jax.Array:
         return jnp.minimum(jnp.sum(counts <= uniform * counts[-1]), size - 1)
 
     # One sum tells both whether there is a single choice, as there mostly is, and which it is.
-    code = jnp.sum(jnp.where(allowed, size + np.arange(size), 0))
+    codes = jnp.where(allowed, size + np.arange(size), 0)
+    code = functools.reduce(jnp.add, codes) if size <= FEW else codes.sum()
     return jax.lax.cond((size <= code) & (code < 2 * size), lambda: code - size, draw)
 
 

@@ -51,6 +51,9 @@ class Linear:
             if self.projected:
                 self.write = jnp.matmul(self.write, self.shared.T, precision=EXACT)
         dense = encoder.layout.index is None
+        self.columns = outputs if self.projected or self.shared is None else self.shared.shape[1]
+        # A row of 4 takes one instruction where a row of 3 takes several.
+        self.spare = 0 if dense or self.columns < 3 else -self.columns % 4
         self.store: Any = Plain(dense, outputs)
         if trace_steps:
             self.store = DenseTraces() if dense else LazyTraces(trace_steps, len(encoder.layout.value))
@@ -66,7 +69,7 @@ class Linear:
             draws = jax.vmap(lambda each: jax.random.uniform(jax.random.fold_in(key, each)))(name.ravel())
             weights += spread * draws.reshape(shape)
         weights = weights.reshape(self.encoder.count, -1)
-        return self.store.init(self._project(weights) if self.projected else weights)
+        return self.store.init(self._widen(self._project(weights) if self.projected else weights))
 
     def read(self, state: Any, features: Features) -> jax.Array:
         """[outputs]"""
@@ -90,29 +93,32 @@ class Linear:
             drift: for true online traces, how far the last update moved this output (Q − Q_old).
         """
         if output.ndim:
-            direction = output if self.write is None else jnp.matmul(output, self.write, precision=EXACT)
+            direction = self._widen(output if self.write is None else jnp.matmul(output, self.write, precision=EXACT))
+        elif self.write is None:
+            direction = jax.nn.one_hot(output, self.columns + self.spare)
         else:
-            direction = jax.nn.one_hot(output, self.outputs) if self.write is None else self.write[output]
+            direction = self._widen(self.write)[output]
         value = features.value
         if self.step_sizes is not None:
             value *= self.step_sizes if features.index is None else self.step_sizes[features.index]
-        gradient = jnp.outer(*jax.lax.optimization_barrier((jnp.where(valid, direction, 0), value)))
+        value, direction = jax.lax.optimization_barrier((value, jnp.where(valid, direction, 0)))
 
-        def mark(traces: jax.Array) -> jax.Array:
+        def mark(traces: jax.Array, gradient: jax.Array, overlap: jax.Array) -> jax.Array:
             if self.trace == "replacing":
-                return jnp.maximum(traces, gradient)
+                return jnp.where(traces > gradient, traces, gradient)
             if self.trace == "true_online":  # van Seijen and Sutton, 2014
-                return traces + (1 - alpha * self._outputs(contract(traces, features.value))[output]) * gradient
+                return traces + (1 - alpha * self._outputs(overlap)[output]) * gradient
             return traces + gradient
 
-        drift = drift if self.trace == "true_online" else 0.0
-        step, correction = jnp.where(valid, alpha * (error + drift), 0), jnp.where(valid, -alpha * drift, 0)
-        decay, step, correction = jax.lax.optimization_barrier((jnp.where(valid, decay, 1.0), step, correction))
-        return self.store.learn(state, features.index, Update(gradient, mark, decay, step, correction, valid))
+        step, correction = jnp.where(valid, alpha * error, 0), None
+        if self.trace == "true_online":
+            step, correction = jnp.where(valid, alpha * (error + drift), 0), jnp.where(valid, -alpha * drift, 0)
+        scalars = jax.lax.optimization_barrier((jnp.where(valid, decay, 1.0), step, correction))
+        return self.store.learn(state, features, Update(value, direction, mark, *scalars, valid))
 
     def export(self, state: Any) -> jax.Array:
         """[*features' shape, outputs], however the weights are held."""
-        weights = self.store.weights(state)
+        weights = self.store.weights(state)[:, : self.columns]
         return (weights if self.projected else self._project(weights)).reshape(*self.encoder.shape, self.outputs)
 
     def evaluate(self, exported: jax.Array, observation: jax.Array) -> jax.Array:
@@ -135,4 +141,7 @@ class Linear:
         return weights if self.shared is None else jnp.matmul(weights, self.shared.T, precision=EXACT)
 
     def _outputs(self, columns: jax.Array) -> jax.Array:
-        return columns if self.projected else self._project(columns)
+        return columns[: self.columns] if self.projected else self._project(columns[: self.columns])
+
+    def _widen(self, rows: jax.Array) -> jax.Array:
+        return jnp.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, self.spare)])

@@ -30,6 +30,15 @@ def add_rows(array: jax.Array, index: jax.Array, rows: jax.Array) -> jax.Array:
     return _at(array, index).add(rows, mode="promise_in_bounds")
 
 
+def look_up(numbers: jax.Array, places: jax.Array) -> jax.Array:
+    """`numbers[places]`, where `places` are whole numbers below 2²³ held as floats."""
+    # Adding 2²³ leaves them in the low bits, which spares a conversion its checks of range.
+    index = (places.astype(jnp.float32) + 2**23).view(jnp.int32) & (2 ** len(numbers).bit_length() - 1)
+    if len(index) > VECTOR:  # a few are fetched sooner one by one
+        return get_rows(numbers, index)
+    return jax.lax.optimization_barrier(jnp.stack([_at(numbers, each).get(mode="promise_in_bounds") for each in index]))
+
+
 def after(earlier: Any, value: Any, table: Any) -> Any:
     """`value`, once `earlier` is known (and 0 if that starts with NaN, in a run that has diverged anyway).
 

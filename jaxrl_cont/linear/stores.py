@@ -1,6 +1,6 @@
 """Three ways to hold linear weights: without traces, with a trace for every feature, and with lazy traces.
 
-Each sees the weights of the active features as a block [columns, active], and makes the same update:
+Each makes the same update, with the gradient outer(value, direction) on the rows of the active features:
 
     z = mark(decay · z);  w += step · z + correction · gradient
 """
@@ -13,16 +13,25 @@ import jax.numpy as jnp
 
 from jaxrl_cont.core import Features
 from jaxrl_cont.core.trees import choose
-from jaxrl_cont.linear.rows import add_rows, after, combine, contract, get_rows, put_rows
+from jaxrl_cont.linear.rows import VECTOR, add_rows, combine, contract, get_rows, look_up, put_rows
 
 
 class Update(NamedTuple):
-    gradient: jax.Array  # [columns, active]
-    mark: Callable[[jax.Array], jax.Array]  # the decayed trace of the active features -> their new trace
+    value: jax.Array  # [active]
+    direction: jax.Array  # [columns]
+    mark: Callable[..., jax.Array]  # (decayed traces, gradient, the traces' product with the features) -> new traces
     decay: jax.Array  # []
     step: jax.Array  # []
-    correction: jax.Array  # []
-    valid: jax.Array  # []; where False, `gradient`, `step` and `correction` are 0 and `decay` is 1
+    correction: jax.Array | None  # []
+    valid: jax.Array  # []; where False, `direction`, `step` and `correction` are 0 and `decay` is 1
+
+    @property
+    def gradient(self) -> jax.Array:
+        """[active, columns]"""
+        return jnp.outer(self.value, self.direction)
+
+    def correct(self, weights: jax.Array, gradient: jax.Array) -> jax.Array:
+        return weights if self.correction is None else weights + self.correction * gradient
 
 
 class Plain:
@@ -40,13 +49,13 @@ class Plain:
     def read(self, state: jax.Array, features: Features) -> jax.Array:
         return contract(state, features.value) if self.transposed else combine(state, features)
 
-    def learn(self, state: jax.Array, index: jax.Array | None, update: Update) -> jax.Array:
-        change = (update.step + update.correction) * update.gradient
+    def learn(self, state: jax.Array, features: Features, update: Update) -> jax.Array:
+        change, index = update.correct(update.step * update.gradient, update.gradient), features.index
         if self.transposed:
-            return state + change
+            return state + change.T
         if index is None:  # XLA vectorises a scatter along each row, but not a plain sum with such short rows
             index = jax.lax.optimization_barrier(jnp.arange(len(state)))
-        return add_rows(state, index, change.T)
+        return add_rows(state, index, change)
 
 
 class DenseTraces:
@@ -61,18 +70,18 @@ class DenseTraces:
     def read(self, state: tuple[jax.Array, jax.Array], features: Features) -> jax.Array:
         return contract(state[0], features.value)
 
-    def learn(self, state: tuple[jax.Array, jax.Array], index: None, update: Update) -> tuple[jax.Array, jax.Array]:
-        weights, traces = state
-        traces = jax.lax.optimization_barrier(update.mark(update.decay * traces))
-        return weights + update.step * traces + update.correction * update.gradient, traces
+    def learn(self, state: tuple[jax.Array, jax.Array], features: Features, update: Update) -> tuple[jax.Array, ...]:
+        weights, traces, gradient = state[0], update.decay * state[1], jnp.outer(update.direction, update.value)
+        traces = jax.lax.optimization_barrier(update.mark(traces, gradient, contract(traces, features.value)))
+        return update.correct(weights + update.step * traces, gradient), traces
 
 
 class LazyState(NamedTuple):
-    table: jax.Array  # [features, 2·columns + 1]: weights and traces as of the last visit, and that visit's slot
+    table: jax.Array  # [features, 3, columns]: weights and traces as of the last visit, and that visit's slot
     visited: jax.Array  # [slots, active]: the features of each recent step
-    decay: jax.Array  # [slots + 1]: how far a trace from that step has decayed
-    credit: jax.Array  # [slots + 1]: what a unit trace from that step has earned since
-    slot: jax.Array  # []
+    decay: jax.Array  # [slots]: how far a trace from that step has decayed
+    credit: jax.Array  # [slots]: what a unit trace from that step has earned since
+    slot: jax.Array  # [], of the coming step
 
 
 class LazyTraces:
@@ -80,46 +89,55 @@ class LazyTraces:
 
     Between two visits to a feature, its trace only decays and its weight only gains multiples of that trace. So two
     numbers for each recent step bring any feature up to date when it is next needed. A step is forgotten after
-    `slots` more, by when its trace is below float32's resolution. Slot number `slots` stands for no trace.
+    `slots` more, by when its trace is below float32's resolution. Everything is in one table, because work on several
+    could run side by side (see `rows.after`).
     """
 
     def __init__(self, slots: int, active: int) -> None:
-        self.slots, self.active = slots, active
+        self.slots, self.active = slots + -slots % VECTOR, active
 
     def init(self, weights: jax.Array) -> LazyState:
-        table = jnp.hstack([weights, jnp.zeros_like(weights), jnp.full((len(weights), 1), float(self.slots))])
-        zeros = jnp.zeros(self.slots + 1)
+        table, zeros = _pack(weights, jnp.zeros_like(weights), 0), jnp.zeros(self.slots)
         return LazyState(table, jnp.zeros((self.slots, self.active), int), zeros, zeros, jnp.zeros((), int))
 
     def weights(self, state: LazyState) -> jax.Array:
-        return self._current(state, state.table)[0]
+        return _weights(state, state.table)
 
     def read(self, state: LazyState, features: Any) -> jax.Array:
-        return contract(self._current(state, get_rows(state.table, features.index))[0].T, features.value)
+        return combine(_weights(state, get_rows(state.table, features.index)), Features(None, features.value))
 
-    def learn(self, state: LazyState, index: jax.Array, update: Update) -> LazyState:
-        forgotten = after(update.step, get_rows(state.visited, state.slot), state.table)
-        rows = get_rows(state.table, forgotten)
-        weights, traces = self._current(state, rows)
-        due = update.valid & (rows[:, -1:] == state.slot)
-        table = put_rows(state.table, forgotten, jnp.where(due, _pack(weights, traces, self.slots), rows))
+    def learn(self, state: LazyState, features: Any, update: Update) -> LazyState:
+        rows = get_rows(state.table, features.index)
+        traces = jax.lax.optimization_barrier(update.decay * _of_visit(state.decay, rows) * rows[:, 1])
+        traces = update.mark(traces, update.gradient, combine(traces, Features(None, features.value)))
+        marked = _pack(update.correct(_weights(state, rows), update.gradient), traces, state.slot)
 
-        rows = get_rows(table, index)
-        weights, traces = self._current(state, rows)
-        weights, traces = weights + update.correction * update.gradient.T, update.mark(update.decay * traces.T).T
-        table = put_rows(table, index, jnp.where(update.valid, _pack(weights, traces, state.slot), rows))
+        def put(array: jax.Array, index: jax.Array, new: Any) -> jax.Array:
+            return put_rows(array, index, jnp.where(update.valid, new, get_rows(array, index)))
 
-        now = update.valid & (jnp.arange(self.slots + 1) == state.slot)
-        decay = jnp.where(now, 1, update.decay * state.decay)
-        credit = jnp.where(now, 0, state.credit) + update.step * decay
-        visited = put_rows(state.visited, state.slot, jnp.where(update.valid, index, forgotten))
+        table, visited = put(state.table, features.index, marked), put(state.visited, state.slot, features.index)
+        decay = put(update.decay * state.decay, state.slot, 1)
+        credit = put(state.credit + update.step * decay, state.slot, update.step)
         slot = choose(update.valid, jnp.where(state.slot + 1 == self.slots, 0, state.slot + 1), state.slot)
-        return LazyState(table, visited, decay, credit, slot)
+        return _forget(LazyState(table, visited, decay, credit, slot))
 
-    def _current(self, state: LazyState, rows: jax.Array) -> tuple[jax.Array, jax.Array]:
-        (weights, traces), slot = jnp.split(rows[:, :-1], 2, axis=1), rows[:, -1:].astype(int)
-        return weights + get_rows(state.credit, slot) * traces, get_rows(state.decay, slot) * traces
+
+def _forget(state: LazyState) -> LazyState:
+    """Frees the coming step's slot: the features that still point to it take their credit, and lose their traces."""
+    index = get_rows(state.visited, state.slot)
+    weights, traces, slots = jnp.unstack(get_rows(state.table, index), axis=1)
+    lost = jnp.where(slots == state.slot, traces, 0)
+    rows = _pack(weights + get_rows(state.credit, state.slot) * lost, traces - lost, slots)
+    return state._replace(table=put_rows(state.table, index, rows))
+
+
+def _weights(state: LazyState, rows: jax.Array) -> jax.Array:
+    return jax.lax.optimization_barrier(rows[:, 0] + _of_visit(state.credit, rows) * rows[:, 1])
+
+
+def _of_visit(by_slot: jax.Array, rows: jax.Array) -> jax.Array:
+    return look_up(by_slot, rows[:, 2, 0])[:, None]
 
 
 def _pack(weights: jax.Array, traces: jax.Array, slot: jax.Array | int) -> jax.Array:
-    return jnp.hstack([weights, traces, jnp.full((len(weights), 1), slot, float)])
+    return jnp.stack([weights, traces, jnp.full(weights.shape, slot, float)], axis=1)
