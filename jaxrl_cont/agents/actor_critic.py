@@ -10,7 +10,7 @@ from jaxrl_cont.agents.linear_agent import LinearAgent, trace_steps
 from jaxrl_cont.agents.selection import best, sample
 from jaxrl_cont.agents.td_prediction import Prediction, predict
 from jaxrl_cont.core import Discrete, Environment, Metrics, Scheduled, Transition, setting
-from jaxrl_cont.core.chance import two_uniforms
+from jaxrl_cont.core.chance import normal, two_uniforms, uniform
 from jaxrl_cont.linear import Linear
 from jaxrl_cont.linear.rows import after
 
@@ -66,7 +66,7 @@ class ActorCritic(LinearAgent):
 
     def noise(self, key: jax.Array) -> jax.Array:
         space = self.action_space
-        return two_uniforms(key)[0] if isinstance(space, Discrete) else jax.random.normal(key, (space.size,))
+        return two_uniforms(key)[0] if isinstance(space, Discrete) else normal(key, (space.size,))
 
     def act(self, state: ActorCriticState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
         features = self.model.encoder(observation)
@@ -93,7 +93,7 @@ class ActorCritic(LinearAgent):
     def greedy(self, policy: dict[str, jax.Array], observation: jax.Array, key: jax.Array) -> jax.Array:
         outputs = self.actor.evaluate(policy["actor"], observation)
         if isinstance(self.action_space, Discrete):
-            return best(outputs, jax.random.uniform(key))
+            return best(outputs, uniform(key))
         return to_action(self.action_space, outputs)
 
 

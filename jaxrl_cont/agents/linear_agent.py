@@ -12,6 +12,7 @@ import numpy as np
 from jaxrl_cont.agents.selection import best
 from jaxrl_cont.bases import RBF
 from jaxrl_cont.core import Agent, Basis, Box, Discrete, Environment, Space, derived, setting
+from jaxrl_cont.core.chance import uniform
 from jaxrl_cont.core.parts import is_concrete
 from jaxrl_cont.linear import Encoder, Linear, Trace
 
@@ -128,7 +129,7 @@ class CandidateAgent(LinearAgent):
         return choice if self.actions is None else self.actions[choice]
 
     def greedy(self, policy: dict[str, jax.Array], observation: jax.Array, key: jax.Array) -> jax.Array:
-        return self.action(best(self.values(policy, observation), jax.random.uniform(key)))
+        return self.action(best(self.values(policy, observation), uniform(key)))
 
     def _candidates(self, space: Box) -> Any:
         given = space.candidates if self.candidates is None else self.candidates

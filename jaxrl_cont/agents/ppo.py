@@ -24,7 +24,7 @@ from jaxrl_cont.core import (
     Transition,
     setting,
 )
-from jaxrl_cont.core.chance import two_uniforms
+from jaxrl_cont.core.chance import normal, two_uniforms, uniform
 from jaxrl_cont.core.trees import choose
 
 
@@ -121,7 +121,7 @@ class PPO(Agent):
         return PPOState(params, self._optimizer().init(params), observations, returns, jnp.zeros(self.num_envs))
 
     def noise(self, key: jax.Array) -> jax.Array:
-        return two_uniforms(key)[0] if self.discrete else jax.random.normal(key, (self.action_space.size,))
+        return two_uniforms(key)[0] if self.discrete else normal(key, (self.action_space.size,))
 
     def act(self, state: PPOState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
         outputs = self._outputs(state.params, _normalize(state.observations, observation[None]))[0]
@@ -155,7 +155,7 @@ class PPO(Agent):
 
     def greedy(self, policy: dict[str, Any], observation: jax.Array, key: jax.Array) -> jax.Array:
         outputs = self._outputs(policy, _normalize(policy["observations"], observation[None]))[0]
-        return best(outputs, jax.random.uniform(key)) if self.discrete else to_action(self.action_space, outputs)
+        return best(outputs, uniform(key)) if self.discrete else to_action(self.action_space, outputs)
 
     def values(self, policy: dict[str, Any], observation: jax.Array) -> jax.Array:
         value = self._value(policy, _normalize(policy["observations"], observation[None]))

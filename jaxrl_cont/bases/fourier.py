@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.bases.counts import Counts, each, restrict, usual
-from jaxrl_cont.core import Basis, Features, derived, setting
+from jaxrl_cont.core import Basis, Features, angles, derived, setting
 
 
 class Fourier(Basis):
@@ -38,7 +38,7 @@ class Fourier(Basis):
         for x, order, size in zip(point, orders, self.shape(len(point)), strict=True):
             frequency = jnp.arange(size)
             angle, used = jnp.pi * x * frequency, frequency <= order
-            waves.append((used * jnp.cos(angle), used * jnp.sin(angle)))
+            waves.append((used * angles.cos(angle), used * angles.sin(angle)))
         cos, _ = functools.reduce(_add_angles, reversed(waves))
         return Features(None, cos)
 

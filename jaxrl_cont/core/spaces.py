@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrl_cont.core.chance import uniform
+
 
 @dataclasses.dataclass(frozen=True)
 class Discrete:
@@ -15,7 +17,7 @@ class Discrete:
     n: int
 
     def sample(self, key: jax.Array) -> jax.Array:
-        return jax.random.randint(key, (), 0, self.n)
+        return jnp.minimum((uniform(key) * self.n).astype(int), self.n - 1)
 
 
 class Box:
@@ -45,7 +47,7 @@ class Box:
         return not isinstance(self.low, np.ndarray) or bool(np.all(self.high - self.low < 1e30))
 
     def sample(self, key: jax.Array) -> jax.Array:
-        return jax.random.uniform(key, (self.size,), float, self.low, self.high)
+        return uniform(key, (self.size,), self.low, self.high)
 
     def __repr__(self) -> str:
         return f"Box({self.low}, {self.high})"

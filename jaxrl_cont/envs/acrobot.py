@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Box, Discrete, Environment, Step, setting
+from jaxrl_cont.core.angles import cos, sin, wrap
+from jaxrl_cont.core.chance import uniform
 
 
 class Acrobot(Environment):
@@ -42,7 +44,7 @@ class Acrobot(Environment):
         return -1.0
 
     def reset(self, key: jax.Array) -> jax.Array:
-        return jax.random.uniform(key, (4,), float, -0.1, 0.1)
+        return uniform(key, (4,), -0.1, 0.1)
 
     def step(self, key: jax.Array, state: jax.Array, action: jax.Array) -> Step:
         torque = self.torque * (jnp.asarray(action, float) - 1)
@@ -51,20 +53,20 @@ class Acrobot(Environment):
         k3 = self._rates(state + self.dt / 2 * k2, torque)
         k4 = self._rates(state + self.dt * k3, torque)
         moved = state + self.dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
-        angles, limit = (moved[:2] + jnp.pi) % (2 * jnp.pi) - jnp.pi, jnp.array(self.max_speeds)
-        above = -jnp.cos(angles[0]) - jnp.cos(angles[0] + angles[1]) > 1
+        angles, limit = wrap(moved[:2]), jnp.array(self.max_speeds)
+        above = -cos(angles[0]) - cos(angles[0] + angles[1]) > 1
         return Step(jnp.concatenate([angles, jnp.clip(moved[2:], -limit, limit)]), jnp.asarray(above, float) - 1, above)
 
     def _rates(self, state: jax.Array, torque: jax.Array) -> jax.Array:
         angle1, angle2, spin1, spin2 = state
         (mass1, mass2), (centre1, centre2) = self.masses, self.centres
         coupling = mass2 * self.length * centre2
-        along, across = coupling * jnp.cos(angle2), coupling * jnp.sin(angle2)
+        along, across = coupling * cos(angle2), coupling * sin(angle2)
         outer = mass2 * centre2**2 + self.inertia
         whole = mass1 * centre1**2 + self.inertia + mass2 * self.length**2 + outer + 2 * along
         mixed = outer + along
-        pull2 = mass2 * centre2 * self.gravity * jnp.sin(angle1 + angle2)
-        pull1 = (mass1 * centre1 + mass2 * self.length) * self.gravity * jnp.sin(angle1) + pull2
+        pull2 = mass2 * centre2 * self.gravity * sin(angle1 + angle2)
+        pull1 = (mass1 * centre1 + mass2 * self.length) * self.gravity * sin(angle1) + pull2
         pull1 -= across * spin2 * (spin2 + 2 * spin1)
         rate2 = (torque + mixed / whole * pull1 - across * spin1**2 - pull2) / (outer - mixed**2 / whole)
         return jnp.array([spin1, spin2, -(mixed * rate2 + pull1) / whole, rate2])
@@ -72,7 +74,7 @@ class Acrobot(Environment):
     def observe(self, state: jax.Array) -> jax.Array:
         if self.angles:
             return state
-        return jnp.array([jnp.cos(state[0]), jnp.sin(state[0]), jnp.cos(state[1]), jnp.sin(state[1]), *state[2:]])
+        return jnp.array([cos(state[0]), sin(state[0]), cos(state[1]), sin(state[1]), *state[2:]])
 
     def draw(self, ax: Any, state: Any = None) -> None:
         ax.axhline(1, color="grey")

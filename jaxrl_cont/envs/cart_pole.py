@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.core import Box, Discrete, Environment, Step, setting
+from jaxrl_cont.core.angles import sin_cos
+from jaxrl_cont.core.chance import uniform
 
 
 class CartPoleState(NamedTuple):
@@ -51,11 +53,11 @@ class CartPole(Environment):
         return min(self.step_reward, self.fall_reward)
 
     def reset(self, key: jax.Array) -> CartPoleState:
-        return CartPoleState(jax.random.uniform(key, (4,), float, -0.05, 0.05), jnp.zeros((), jnp.int32))
+        return CartPoleState(uniform(key, (4,), -0.05, 0.05), jnp.zeros((), jnp.int32))
 
     def step(self, key: jax.Array, state: CartPoleState, action: jax.Array) -> Step:
         _, velocity, angle, spin = state.physics
-        sin, cos = jnp.sin(angle), jnp.cos(angle)
+        sin, cos = sin_cos(angle)
         mass, moment = self.cart_mass + self.pole_mass, self.pole_mass * self.half_length
         push = (jnp.where(action == 1, self.force, -self.force) + moment * spin**2 * sin) / mass
         spin_rate = (self.gravity * sin - cos * push) / (self.half_length * (4 / 3 - self.pole_mass * cos**2 / mass))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Box, Discrete, Environment, Metrics, Step, setting
+from jaxrl_cont.core.chance import uniform
 from jaxrl_cont.core.growth import log_growth
 
 MATSUI_WHEELS = ((-1.0, 0.0, 0.0, 1.0, 1.0, 2.0), (-0.5, 0.0, 0.0, 0.5, 0.5, 1.0))
@@ -64,7 +65,7 @@ class Wheels(_Gamble):
         return _kelly(slots, np.ones_like(slots), 1.0)
 
     def step(self, key: jax.Array, state: jax.Array, action: jax.Array) -> Step:
-        spin = jax.random.uniform(key)
+        spin = uniform(key)
         rates = jnp.array([jnp.array(slots)[(spin * len(slots)).astype(int)] for slots in self.returns])
         return Step(state, rates[action], jnp.array(False))
 
@@ -113,7 +114,7 @@ class Bet(_Gamble):
         return stake, float(self.growth(stake, f))
 
     def step(self, key: jax.Array, state: jax.Array, action: jax.Array) -> Step:
-        outcome = jnp.sum(jax.random.uniform(key) >= jnp.cumsum(jnp.array(self.probabilities))[:-1])
+        outcome = jnp.sum(uniform(key) >= jnp.cumsum(jnp.array(self.probabilities))[:-1])
         return Step(state, self._stake(action) * jnp.array(self.returns)[outcome], jnp.array(False))
 
     def assess(self, act: Callable[[Any], Any], value: Callable[[Any], Any], fraction: Any) -> Metrics:

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Box, Discrete, Environment, Step, setting
+from jaxrl_cont.core.angles import cos
+from jaxrl_cont.core.chance import uniform
 
 LEFT, RIGHT = -1.2, 0.6
 
@@ -22,11 +24,11 @@ class _Valley(Environment):
         return Box((LEFT, -self.max_speed), (RIGHT, self.max_speed), names=("position", "velocity"))
 
     def reset(self, key: jax.Array) -> jax.Array:
-        return jnp.array([jax.random.uniform(key, (), float, -0.6, -0.4), 0.0])
+        return jnp.array([uniform(key, (), -0.6, -0.4), 0.0])
 
     def _drive(self, state: jax.Array, throttle: jax.Array) -> tuple[jax.Array, jax.Array]:
         position, velocity = state
-        velocity += throttle * self.force - self.gravity * jnp.cos(3 * position)
+        velocity += throttle * self.force - self.gravity * cos(3 * position)
         velocity = jnp.clip(velocity, -self.max_speed, self.max_speed)
         position = jnp.clip(position + velocity, LEFT, RIGHT)
         velocity = jnp.where((position <= LEFT) & (velocity < 0), 0.0, velocity)

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.core import Box, Environment, Step, setting
+from jaxrl_cont.core.angles import cos, sin, wrap
+from jaxrl_cont.core.chance import uniform
 
 
 class Pendulum(Environment):
@@ -33,20 +35,18 @@ class Pendulum(Environment):
         return -(math.pi**2 + 0.1 * max(self.max_speed, 1) ** 2 + 0.001 * self.max_torque**2)
 
     def reset(self, key: jax.Array) -> jax.Array:
-        return jax.random.uniform(key, (2,), float, -1, 1) * jnp.array([jnp.pi, 1.0])
+        return uniform(key, (2,), -1, 1) * jnp.array([jnp.pi, 1.0])
 
     def step(self, key: jax.Array, state: jax.Array, action: jax.Array) -> Step:
         angle, spin = state
         torque = jnp.clip(action[0], -self.max_torque, self.max_torque)
-        cost = ((angle + jnp.pi) % (2 * jnp.pi) - jnp.pi) ** 2 + 0.1 * spin**2 + 0.001 * torque**2
-        spin += self.dt * (
-            1.5 * self.gravity / self.length * jnp.sin(angle) + 3 * torque / (self.mass * self.length**2)
-        )
+        cost = wrap(angle) ** 2 + 0.1 * spin**2 + 0.001 * torque**2
+        spin += self.dt * (1.5 * self.gravity / self.length * sin(angle) + 3 * torque / (self.mass * self.length**2))
         spin = jnp.clip(spin, -self.max_speed, self.max_speed)
         return Step(jnp.array([angle + self.dt * spin, spin]), -cost, jnp.array(False))
 
     def observe(self, state: jax.Array) -> jax.Array:
-        return jnp.array([jnp.cos(state[0]), jnp.sin(state[0]), state[1]])
+        return jnp.array([cos(state[0]), sin(state[0]), state[1]])
 
     def draw(self, ax: Any, state: Any = None) -> None:
         ax.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), aspect="equal")

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Box, Discrete, Environment, Step, setting
+from jaxrl_cont.core.chance import normal, uniform
 
 MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
 PUDDLES = np.array([[(0.1, 0.75), (0.45, 0.75)], [(0.45, 0.4), (0.45, 0.8)]])  # [puddle, end, axis]
@@ -40,11 +41,11 @@ class SuttonPuddleWorld(Environment):
     def reset(self, key: jax.Array) -> jax.Array:
         if self.start is not None:
             return jnp.array(self.start, float)
-        position = jax.random.uniform(key, (2,))
+        position = uniform(key, (2,))
         return jnp.where(position.sum() > 1.9, 1 - position, position)
 
     def step(self, key: jax.Array, state: jax.Array, action: jax.Array) -> Step:
-        move = self.stride * jnp.asarray(MOVES, float)[action] + self.noise * jax.random.normal(key, (2,))
+        move = self.stride * jnp.asarray(MOVES, float)[action] + self.noise * normal(key, (2,))
         position = jnp.clip(state + move, 0, 1)
         nearest = jnp.clip(position[None], PUDDLES[:, 0], PUDDLES[:, 1])  # each segment runs along an axis
         depth = jnp.maximum(0, self.radius - jnp.linalg.norm(position[None] - nearest, axis=1).min())
