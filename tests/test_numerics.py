@@ -59,7 +59,7 @@ KEYS = {
 @pytest.mark.parametrize("keys", KEYS)
 def test_uniform_numbers_are_independent_within_a_key_and_between_neighbours(keys):
     draws = np.asarray(jax.vmap(lambda key: chance.uniform(key, (4,)))(KEYS[keys]()), float)
-    assert 0 <= draws.min() and draws.max() < 1
+    assert 0 <= draws.min() < draws.max() < 1
     assert stats.kstest(draws.ravel(), "uniform").pvalue > 1e-4
     for together in (draws, draws[:, 0].reshape(-1, 4), (draws * 2**20) % 1):
         cells = np.histogramdd(together, 8, [(0, 1)] * 4)[0]

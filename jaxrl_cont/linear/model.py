@@ -113,8 +113,8 @@ class Linear:
         step, correction = jnp.where(valid, alpha * error, 0), None
         if self.trace == "true_online":
             step, correction = jnp.where(valid, alpha * (error + drift), 0), jnp.where(valid, -alpha * drift, 0)
-        scalars = jax.lax.optimization_barrier((jnp.where(valid, decay, 1.0), step, correction))
-        return self.store.learn(state, features, Update(value, direction, mark, *scalars, valid))
+        decay, step, correction = jax.lax.optimization_barrier((jnp.where(valid, decay, 1.0), step, correction))
+        return self.store.learn(state, features, Update(value, direction, mark, decay, step, correction, valid))
 
     def export(self, state: Any) -> jax.Array:
         """[*features' shape, outputs], however the weights are held."""
