@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.core import Agent, Environment, Step
+from jaxrl_cont.core.chance import numbered_keys, split
 from jaxrl_cont.core.growth import log_growth
 from jaxrl_cont.core.trees import as_arrays, like
 
@@ -38,12 +39,11 @@ def rollout(
     record: bool = False,
 ) -> Episode:
     """Follows `act(observation, key)` until the episode ends or reaches its time limit."""
-    reset_key, act_key, step_key = jax.random.split(key, 3)
-    first = as_arrays(env.reset(reset_key))
+    first = as_arrays(env.reset(numbered_keys(key, 0)))
 
     def take(state: Any, time: Any) -> tuple[Any, jax.Array, jax.Array, dict[str, jax.Array]]:
-        action = act(jnp.asarray(env.observe(state), float), jax.random.fold_in(act_key, time))
-        step = env.step(jax.random.fold_in(step_key, time), state, action)
+        action = act(jnp.asarray(env.observe(state), float), numbered_keys(key, time, 1))
+        step = env.step(numbered_keys(key, time, 2), state, action)
         return like(step.state, state), action, jnp.asarray(step.terminated, bool), step_metrics(env, step, fraction)
 
     def go_on(carry: tuple[Any, Episode]) -> tuple[Any, Episode]:
@@ -79,7 +79,7 @@ def greedy_scores(
     def act(observation: jax.Array, key: jax.Array) -> jax.Array:
         return agent.greedy(policy, observation, key)
 
-    played = jax.lax.map(lambda each: rollout(env, act, each, fraction), jax.random.split(key, episodes))
+    played = jax.lax.map(lambda each: rollout(env, act, each, fraction), split(key, episodes))
     scores = {name: total.mean() for name, total in played.totals.items()}
     if env.compounds:
         scores["log_growth"] /= played.length.mean()

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.core import Agent, Transition
-from jaxrl_cont.core.chance import numbered_keys
+from jaxrl_cont.core.chance import numbered_keys, split
 from jaxrl_cont.core.trees import as_arrays, choose, like
 from jaxrl_cont.evaluate import step_metrics
 from jaxrl_cont.experiment import Lowered
@@ -69,9 +69,9 @@ class Iteration:
         records = Records.empty(self.budget.points, metrics, [*tally.averaged, *["log_growth"] * self.env.compounds])
         return training._replace(totals=jnp.zeros((*self.shape[1:], len(records.names))), records=records)
 
-    def draw(self, seed: jax.Array, numbers: jax.Array) -> Any:
+    def draw(self, key: jax.Array, numbers: jax.Array) -> Any:
         """The randomness of each numbered iteration: for each step noise, a key and a state to reset to; then a key."""
-        *streams, update_keys = (numbered_keys(seed, stream, numbers) for stream in range(4))
+        *streams, update_keys = (numbered_keys(key, numbers, stream) for stream in range(4))
 
         def for_step(act_key: jax.Array, step_key: jax.Array, reset_key: jax.Array) -> Any:
             return self.bound.at(0.0).noise(act_key), step_key, self._reset(reset_key)
@@ -81,7 +81,7 @@ class Iteration:
         return jax.tree.map(lambda x: x.reshape(len(numbers), *self.shape, *x.shape[1:]), draws), update_keys
 
     def example_draw(self) -> Any:
-        return jax.tree.map(lambda x: x[0], self.draw(jnp.zeros(2, jnp.uint32), jnp.arange(1)))
+        return jax.tree.map(lambda x: x[0], self.draw(jax.random.key(0), jnp.arange(1)))
 
     def __call__(self, training: Training, drawn: Any, active: jax.Array) -> Training:
         """Where not `active`, nothing changes."""
@@ -172,7 +172,7 @@ class Iteration:
         return as_arrays(self.env.reset(key))
 
     def _split(self, key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-        return jax.random.split(key, math.prod(shape)) if shape else key
+        return split(key, math.prod(shape)) if shape else key
 
     def _over_envs(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return jax.vmap(function) if self.shape else function

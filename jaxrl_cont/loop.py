@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxrl_cont.core.chance import split
 from jaxrl_cont.core.lanes import any_lane, repeat, scan_while
 from jaxrl_cont.core.trees import all_finite, choose, count_bytes
 from jaxrl_cont.evaluate import greedy_scores
@@ -23,7 +24,7 @@ CHUNK_STEPS = 16_384
 
 
 class Run(NamedTuple):
-    seed: jax.Array  # [2], of all random numbers in training
+    key: jax.Array  # [], of all random numbers in training
     greedy_key: jax.Array  # []
     training: Training
     diverged: jax.Array  # []
@@ -40,13 +41,11 @@ class Loop:
         self.iteration, self.budget = Iteration(self.experiment), self.experiment.budget
 
     def init(self, key: jax.Array) -> Run:
-        agent_key, reset_key, greedy_key, training_key = jax.random.split(key, 4)
+        agent_key, reset_key, greedy_key, training_key = split(key, 4)
         training, no = self.iteration.init(agent_key, reset_key), jnp.array(False)
         missing = jnp.full(self.budget.evaluations + 1, jnp.nan, float)
         scores = dict.fromkeys(jax.eval_shape(self._score, training, key), missing)
-        return Run(
-            jax.random.key_data(training_key)[:2], greedy_key, training, no, no, jnp.zeros((), jnp.int32), scores
-        )
+        return Run(training_key, greedy_key, training, no, no, jnp.zeros((), jnp.int32), scores)
 
     def advance(self, run: Run, chunks: Any = 2**31 - 1) -> Run:
         """Goes on for some chunks, or until the run is over."""
@@ -78,7 +77,7 @@ class Loop:
             return ~(run.diverged | self._spent(training) | self._paused(training, run.evaluated))
 
         def block(training: Training) -> Training:
-            draws = iteration.draw(run.seed, training.iterations + jnp.arange(size))
+            draws = iteration.draw(run.key, training.iterations + jnp.arange(size))
             return scan_while(iteration, training, draws, active)
 
         # Passes over the whole state must stay a small part of the chunk.

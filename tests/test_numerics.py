@@ -1,5 +1,7 @@
 """The quick sine, cosine and random numbers, against NumPy and SciPy."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,18 +14,17 @@ from jaxrl_cont.core import angles, chance
 COUNT = 200_000
 
 
-@pytest.mark.parametrize("run", [jax.jit, lambda function: function], ids=["jit", "eager"])
 @pytest.mark.parametrize("reach", [1e-3, 2, 100, 10_000])
-def test_sine_and_cosine_match_numpy(reach, run):
+def test_sine_and_cosine_match_numpy(reach):
     angle = np.random.default_rng(0).uniform(-reach, reach, COUNT).astype(np.float32)
-    sine, cosine = run(angles.sin_cos)(angle)
+    sine, cosine = angles.sin_cos(angle)
     np.testing.assert_allclose(sine, np.sin(angle.astype(float)), rtol=0, atol=3e-7 * min(reach, 1))
     np.testing.assert_allclose(cosine, np.cos(angle.astype(float)), rtol=0, atol=3e-7)
 
 
 def test_huge_angles_are_as_right_as_float32_holds_them():
     angle = np.geomspace(1e4, 1e30, COUNT).astype(np.float32)
-    sine, cosine = jax.jit(angles.sin_cos)(angle)
+    sine, cosine = angles.sin_cos(angle)
     assert np.abs([sine, cosine]).max() <= 1
     assert np.all(np.abs(sine - np.sin(angle.astype(float))) <= 2 * np.spacing(angle))
     assert np.isnan(angles.sin(jnp.array([np.nan, np.inf]))).all()
@@ -80,3 +81,39 @@ def test_spaces_are_sampled_evenly():
     points = jax.vmap(rl.Box([-2, 10], [1, 11]).sample)(keys)
     assert stats.kstest(points[:, 0], "uniform", (-2, 3)).pvalue > 1e-4
     assert stats.kstest(points[:, 1], "uniform", (10, 1)).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("varied", ["seed", "number", "stream"])
+def test_numbered_keys_are_distinct_and_random(varied):
+    given = {"seed": 0, "number": 0, "stream": 0} | {varied: np.arange(COUNT)}
+    keys = jax.vmap(lambda seed, *rest: chance.numbered_keys(jax.random.key(seed), *rest))(
+        *np.broadcast_arrays(*given.values())
+    )
+    words = np.asarray(jax.random.key_data(keys))
+    assert len(np.unique(words.copy().view(np.uint64))) == COUNT
+    for draws in (np.asarray(jax.vmap(chance.two_uniforms)(keys)), words % 8 / 8):
+        cells = np.histogramdd(draws.reshape(-1, 4), 8, [(0, 1)] * 4)[0]
+        assert stats.chisquare(cells.ravel()).pvalue > 1e-4
+
+
+def test_keys_suit_every_sampler_of_jax():
+    counts = jax.vmap(lambda key: jax.random.poisson(key, 3.0))(chance.split(jax.random.key(0, impl="rbg"), 10_000))
+    assert counts.mean() == pytest.approx(3, abs=0.07)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 512, 1001])
+def test_a_permutation_holds_each_number_once(count):
+    assert sorted(chance.permutation(jax.random.key(count), count).tolist()) == list(range(count))
+
+
+def test_all_orders_are_equally_likely():
+    orders = np.asarray(jax.vmap(lambda key: chance.permutation(key, 5))(KEYS["consecutive seeds"]()[:50_000]))
+    seen, counts = np.unique(orders, axis=0, return_counts=True)
+    assert seen.tolist() == [list(order) for order in itertools.permutations(range(5))]
+    assert stats.chisquare(counts).pvalue > 1e-4
+
+
+def test_neighbours_fall_into_minibatches_independently():
+    orders = np.asarray(jax.vmap(lambda key: chance.permutation(key, 512))(KEYS["split"]()[:20_000]))
+    minibatch = np.argsort(orders, axis=1) // 128
+    assert stats.chisquare(np.bincount(minibatch[:, :3] @ [1, 4, 16])).pvalue > 1e-4

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import jaxrl_cont as rl
 from jaxrl_cont.agents.estimates import Moments, advantages, standardize
+from jaxrl_cont.agents.networks import Network
 from jaxrl_cont.iteration import Iteration
 from tests.cases import sweep
 
@@ -163,3 +164,26 @@ def test_each_number_changes_the_update():
         usual = jax.tree.leaves(results.policy(agent="usual").parameters)
         for name in names:
             assert not all(map(np.array_equal, usual, jax.tree.leaves(results.policy(agent=name).parameters))), name
+
+
+def test_initial_kernels_are_orthogonal_or_glorot():
+    inputs = jnp.zeros((1, 4))
+    layers = Network((64, 32), None, 3, "orthogonal", 0.01).init(jax.random.key(0), inputs)["params"].values()
+    for layer, gain in zip(layers, (2**0.5, 2**0.5, 0.01), strict=True):
+        np.testing.assert_allclose(np.linalg.svd(layer["kernel"], compute_uv=False), gain, rtol=1e-4)
+        assert not layer["bias"].any()
+    kernel = Network((), None, 5000, "glorot", 1).init(jax.random.key(0), inputs)["params"]["Dense_0"]["kernel"]
+    assert np.abs(kernel).max() == pytest.approx((6 / 5004) ** 0.5, rel=1e-2)
+    assert kernel.var() == pytest.approx(2 / 5004, rel=0.03)
+
+
+@pytest.mark.parametrize(("envs", "layers"), [(3, (33, 9)), (3, (100,)), (20, (16,))])
+def test_acting_gives_the_networks_outputs_for_any_number_of_environments_and_runs(envs, layers):
+    network = Network(layers, None, 2, "glorot", 1)
+    inputs = np.random.default_rng(0).normal(size=(2, envs, 1, 4)).astype(np.float32)
+    runs = [network.init(jax.random.key(seed), inputs[0, 0]) for seed in range(2)]
+    expected = [forward(jax.device_get(variables), x[:, 0]) for variables, x in zip(runs, inputs, strict=True)]
+    act = jax.vmap(lambda variables, x: network.apply(variables, x, acting=True)[0], (None, 0))
+    np.testing.assert_allclose(jax.jit(act)(runs[0], inputs[0]), expected[0], atol=1e-5)
+    stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *runs)
+    np.testing.assert_allclose(jax.jit(jax.vmap(act))(stacked, inputs), expected, atol=1e-5)

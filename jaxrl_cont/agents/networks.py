@@ -1,14 +1,21 @@
 """The neural networks of PPO."""
 
 import math
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxrl_cont.core import Features
+from jaxrl_cont.core.chance import normal, split, uniform
+from jaxrl_cont.linear.rows import MOST_TERMS, SHORT_ROW, combine, contract
 
-class Network(nn.Module):
-    """Layers of tanh units, or a user's own `body`, followed by a linear output."""
+FEW_INPUTS = 8
+
+
+class Network(NamedTuple):
+    """Layers of tanh units, or a user's own `body`, followed by a linear output. Variables are laid out as in Flax."""
 
     layers: tuple[int, ...]
     body: nn.Module | None
@@ -16,17 +23,54 @@ class Network(nn.Module):
     initializer: str
     output_gain: float
 
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def init(self, key: jax.Array, x: jax.Array) -> dict[str, Any]:
+        variables: dict[str, Any] = {"params": {}}
+        widths = [*self._hidden(), self.outputs]
+        body_key, *keys = split(key, 1 + len(widths))
         if self.body is not None:
-            x = self.body(x)
-        else:
-            for width in self.layers:
-                x = jnp.tanh(self._dense(width, math.sqrt(2))(x))
-        return self._dense(self.outputs, self.output_gain)(x)
+            x, own = self.body.init_with_output(body_key, x)
+            variables |= {kind: {"body": values} for kind, values in own.items()}
+        for layer, shape in enumerate(zip([x.shape[-1], *widths], widths, strict=False)):
+            kernel = self._kernel(keys[layer], shape, math.sqrt(2) if layer + 1 < len(widths) else self.output_gain)
+            variables["params"][f"Dense_{layer}"] = {"kernel": kernel, "bias": jnp.zeros(shape[1])}
+        return variables
 
-    @nn.nowrap
-    def _dense(self, width: int, gain: float) -> nn.Dense:
-        orthogonal = self.initializer == "orthogonal"
-        kernel = nn.initializers.orthogonal(gain) if orthogonal else nn.initializers.glorot_uniform()
-        return nn.Dense(width, kernel_init=kernel, param_dtype=jnp.result_type(float))
+    def apply(self, variables: dict[str, Any], x: Any, acting: bool = False) -> jax.Array:
+        """`acting` is quicker for a few inputs, and has no gradient."""
+        if self.body is not None:
+            x = self.body.apply({kind: parts["body"] for kind, parts in variables.items() if "body" in parts}, x)
+        for layer in range(len(self._hidden()) + 1):
+            dense = variables["params"][f"Dense_{layer}"]
+            x = (_act_on if acting else jnp.matmul)(jnp.tanh(x) if layer else x, dense["kernel"]) + dense["bias"][None]
+        return x
+
+    def _hidden(self) -> tuple[int, ...]:
+        return self.layers if self.body is None else ()
+
+    def _kernel(self, key: jax.Array, shape: tuple[int, int], gain: float) -> jax.Array:
+        """JAX's initialisers of these names take several times as long to compile."""
+        if self.initializer == "glorot":
+            return math.sqrt(6 / sum(shape)) * uniform(key, shape, -1.0, 1.0)
+        basis, triangle = jnp.linalg.qr(normal(key, (max(shape), min(shape))))
+        tall = gain * basis * jnp.sign(jnp.diagonal(triangle))[None]
+        return tall if shape[0] >= shape[1] else tall.T
+
+
+@jax.custom_batching.custom_vmap
+def _act_on(inputs: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`inputs @ kernel`. A small one is a sum of rows: with no call to a matrix library, a rollout is one kernel."""
+    if len(inputs) > FEW_INPUTS or max(kernel.shape) > MOST_TERMS:
+        return inputs @ kernel
+
+    def product(x: jax.Array) -> jax.Array:
+        return contract(kernel.T, x) if kernel.shape[1] < SHORT_ROW else combine(kernel, Features(None, x))
+
+    return jax.vmap(product)(jax.lax.optimization_barrier(inputs))
+
+
+@_act_on.def_vmap
+def _act_on_many(size: int, batched: list[bool], inputs: jax.Array, kernel: jax.Array) -> tuple[jax.Array, bool]:
+    """Environments share a kernel, and add to the inputs. Runs have one each, and are left to the library."""
+    if batched[1]:
+        return jax.vmap(jnp.matmul, (0 if batched[0] else None, 0))(inputs, kernel), True
+    return _act_on(inputs.reshape(-1, len(kernel)), kernel).reshape(*inputs.shape[:-1], -1), True

@@ -24,7 +24,7 @@ from jaxrl_cont.core import (
     Transition,
     setting,
 )
-from jaxrl_cont.core.chance import normal, two_uniforms, uniform
+from jaxrl_cont.core.chance import normal, permutation, split, two_uniforms, uniform
 from jaxrl_cont.core.trees import choose
 
 
@@ -108,7 +108,7 @@ class PPO(Agent):
         return {"actor": actor, "critic": critic, "discrete": discrete}
 
     def init(self, key: jax.Array) -> PPOState:
-        actor_key, critic_key = jax.random.split(key)
+        actor_key, critic_key = split(key)
         observation = jnp.zeros((1, self.observation_space.size))
         params: dict[str, Any] = {
             "actor": self.actor.init(actor_key, observation),
@@ -124,7 +124,7 @@ class PPO(Agent):
         return two_uniforms(key)[0] if self.discrete else normal(key, (self.action_space.size,))
 
     def act(self, state: PPOState, observation: jax.Array, noise: jax.Array) -> tuple[jax.Array, Any]:
-        outputs = self._outputs(state.params, _normalize(state.observations, observation[None]))[0]
+        outputs = self._outputs(state.params, _normalize(state.observations, observation[None]), acting=True)[0]
         if self.discrete:
             action = sample(outputs, noise)
             return action, (action, outputs)
@@ -145,8 +145,8 @@ class PPO(Agent):
 
         order, count = None, self.epochs * self.minibatches
         if self.minibatches > 1:
-            keys = jax.random.split(key, self.epochs)
-            order = jax.vmap(lambda each: jax.random.permutation(each, len(samples.valid)))(keys).reshape(count, -1)
+            order = jax.vmap(lambda each: permutation(each, samples.valid.size))(split(key, self.epochs))
+            order = order.reshape(count, -1)
         (params, optimizer), _ = jax.lax.scan(descend, (state.params, state.optimizer), order, length=count)
         return choose(batch.valid.any(), updated._replace(params=params, optimizer=optimizer), state), {}
 
@@ -227,12 +227,12 @@ class PPO(Agent):
             state = state._replace(returns=state.returns.add(sums, batch.valid), discounted=discounted)
         return state
 
-    def _outputs(self, params: dict[str, Any], observations: jax.Array) -> jax.Array:
-        outputs = jnp.asarray(self.actor.apply(params["actor"], observations))
+    def _outputs(self, params: dict[str, Any], observations: jax.Array, acting: bool = False) -> jax.Array:
+        outputs = self.actor.apply(params["actor"], observations, acting)
         return outputs / self.temperature if self.discrete else outputs
 
     def _value(self, params: dict[str, Any], observations: jax.Array) -> jax.Array:
-        return jnp.asarray(self.critic.apply(params["critic"], observations))[:, 0]
+        return self.critic.apply(params["critic"], observations)[:, 0]
 
     def _optimizer(self) -> optax.GradientTransformation:
         adam = optax.adam(jnp.asarray(self.learning_rate), eps=self.adam_epsilon)

@@ -6,6 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+SMALL = 2**14  # numbers in an array that costs nothing to copy now and then
+
 
 def choose(condition: Any, new: Any, old: Any) -> Any:
     """`new` where the scalar `condition` holds, in the dtypes of `old`. Too slow for large weights on every step."""
@@ -27,8 +29,10 @@ def is_key(leaf: Any) -> bool:
 
 
 def all_finite(tree: Any) -> jax.Array:
-    floats = [leaf for leaf in jax.tree.leaves(tree) if jnp.issubdtype(leaf.dtype, jnp.inexact)]
-    return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in floats]))
+    floats = [leaf.ravel() for leaf in jax.tree.leaves(tree) if jnp.issubdtype(leaf.dtype, jnp.inexact)]
+    # One pass over all the small leaves compiles far sooner than one for each.
+    small = jnp.concatenate([jnp.zeros(1), *(leaf for leaf in floats if leaf.size <= SMALL)])
+    return jnp.array([jnp.isfinite(leaf).all() for leaf in (small, *(x for x in floats if x.size > SMALL))]).all()
 
 
 def count_bytes(tree: Any) -> int:

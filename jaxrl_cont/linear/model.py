@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Features
+from jaxrl_cont.core.chance import GOLDEN, numbered_keys, uniform
 from jaxrl_cont.linear.encoder import Encoder
 from jaxrl_cont.linear.rows import contract
 from jaxrl_cont.linear.stores import DenseTraces, LazyTraces, Plain, Update
@@ -65,8 +66,8 @@ class Linear:
         if spread is not None:
             name = jnp.zeros(shape, jnp.uint32)
             for axis in range(len(shape)):
-                name = name * np.uint32(0x9E3779B1) + jax.lax.broadcasted_iota(jnp.uint32, shape, axis)
-            draws = jax.vmap(lambda each: jax.random.uniform(jax.random.fold_in(key, each)))(name.ravel())
+                name = name * np.uint32(GOLDEN) + jax.lax.broadcasted_iota(jnp.uint32, shape, axis)
+            draws = jax.vmap(uniform)(numbered_keys(key, name.ravel()))
             weights += spread * draws.reshape(shape)
         weights = weights.reshape(self.encoder.count, -1)
         return self.store.init(self._widen(self._project(weights) if self.projected else weights))

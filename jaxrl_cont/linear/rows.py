@@ -14,6 +14,7 @@ from jaxrl_cont.core.trees import count_bytes
 
 MOST_TERMS = 64  # in one sum of slices; compile time grows with them
 VECTOR = 16
+SHORT_ROW = 8  # below this many columns, a dense product is quicker along the features
 LARGE_BYTES = 2**16
 
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 from jaxrl_cont.core import Features
 from jaxrl_cont.core.trees import choose
-from jaxrl_cont.linear.rows import VECTOR, add_rows, combine, contract, get_rows, look_up, put_rows
+from jaxrl_cont.linear.rows import SHORT_ROW, VECTOR, add_rows, combine, contract, get_rows, look_up, put_rows
 
 
 class Update(NamedTuple):
@@ -38,7 +38,7 @@ class Plain:
     """No traces. Weights are [features, columns], unless they are dense and those rows too short to vectorise."""
 
     def __init__(self, dense: bool, columns: int) -> None:
-        self.transposed = dense and columns < 8
+        self.transposed = dense and columns < SHORT_ROW
 
     def init(self, weights: jax.Array) -> jax.Array:
         return weights.T if self.transposed else weights
