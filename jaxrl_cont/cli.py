@@ -64,9 +64,7 @@ def replicate(
                 results = sweep(experiment, grid, seeds=seeds or PAPER_SEEDS[each])
                 results.data.attrs["seconds"] = time.perf_counter() - began
                 results.save(file, overwrite=True)
-            elif file.exists():
-                results = load(file)
-            else:
+            elif not file.exists() or "seconds" not in (results := load(file)).data.attrs:  # not this command's
                 continue
             report, data = makers[each](results), results.data
             cost = f" The {data.status.size:,} runs took {int(data.steps.sum()):,} steps and {data.seconds:,.0f} s."

@@ -31,6 +31,12 @@ def test_replicate_writes_its_report_and_keeps_earlier_results(tmp_path):
     assert (refused.exit_code, (tmp_path / "compound-ppo.nc").read_bytes()) == (1, before)
     assert "--overwrite" in refused.output
 
+    foreign = rl.load(tmp_path / "compound-ppo.nc")
+    del foreign.data.attrs["seconds"]
+    foreign.save(tmp_path / "compound-ppo.nc", overwrite=True)
+    assert replicate("puddle-world", "--overwrite").exit_code == 0
+    assert "worst drawdown" in html and "worst drawdown" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
 
 def test_labels_stay_text():
     exhibit = page.Exhibit("a", "<i>", "<i>", pd.DataFrame({"<i>": ["<i>"]}))
