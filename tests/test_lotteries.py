@@ -62,7 +62,9 @@ def test_compound_learners_choose_the_wheel_that_grows():
 
 @pytest.mark.parametrize("agent", [rl.QLearning(gamma=0), rl.Sarsa(gamma=0), rl.ActorCritic(gamma=0)], ids=repr)
 def test_default_steps_are_small_enough_for_a_bet(agent):
-    results = sweep(rl.Experiment(rl.Bet(), agent, steps=200_000), {"reward": [rl.Identity(), rl.Compound(1)]}, seeds=7)
+    # A quarter of Q-learning's runs end at a stake of 0, so a median needs many.
+    experiment = rl.Experiment(rl.Bet(), agent, steps=200_000)
+    results = sweep(experiment, {"reward": [rl.Identity(), rl.Compound(1)]}, seeds=41)
     assert_allclose(results.data.greedy_stake.median("seed"), (0.99, 0.2), atol=0.07)
 
 
