@@ -1,6 +1,8 @@
-"""Counts that are given once, or once for each dimension."""
+"""What the bases share: counts that are given once or for each dimension, and products over dimensions."""
 
 from typing import Any
+
+import jax
 
 Counts = int | tuple[int, ...]
 
@@ -23,3 +25,8 @@ def restrict(basis: Any, names: tuple[str, ...], chosen: slice, dimensions: int)
             "of the observation, followed by those of a continuous action unless action_features='separate'"
         )
     return basis.evolve(**{name: each(getattr(basis, name), dimensions)[chosen] for name in names})
+
+
+def flatten(products: jax.Array) -> jax.Array:
+    """The barrier keeps the loop that fills `products` in rows. A flat one would divide to find each factor."""
+    return jax.lax.optimization_barrier(products).ravel()

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import jax
 import jax.numpy as jnp
 
-from jaxrl_cont.bases.counts import Counts, each, restrict, usual
+from jaxrl_cont.bases.counts import Counts, each, flatten, restrict, usual
 from jaxrl_cont.core import Basis, Features, angles, derived, setting
 
 
@@ -55,4 +55,4 @@ class Fourier(Basis):
 def _add_angles(inner: tuple[jax.Array, jax.Array], outer: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
     (cos_b, sin_b), (cos_a, sin_a) = jax.lax.optimization_barrier((inner, outer))
     cos, sin = jnp.outer(cos_a, cos_b) - jnp.outer(sin_a, sin_b), jnp.outer(sin_a, cos_b) + jnp.outer(cos_a, sin_b)
-    return cos.ravel(), sin.ravel()
+    return flatten(cos), flatten(sin)

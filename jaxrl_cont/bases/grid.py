@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_cont.bases.counts import Counts, each, restrict
+from jaxrl_cont.bases.counts import Counts, each, flatten, restrict
 from jaxrl_cont.core import Basis, Features, setting
 
 REACH = 6.0  # standard deviations beyond which a Gaussian is below float32's resolution (e⁻¹⁸)
@@ -69,7 +69,8 @@ class Grid(Basis):
             windows = list(shape)
         firsts, kernels = zip(*map(self._kernel, point, each(self.n, len(point)), shape, windows), strict=True)
         # Without the barrier XLA evaluates the kernels again for each product.
-        value = functools.reduce(lambda a, b: jnp.outer(a, b).ravel(), jax.lax.optimization_barrier(kernels))
+        kernels = jax.lax.optimization_barrier(kernels)
+        value = functools.reduce(lambda rest, kernel: flatten(jnp.outer(kernel, rest)), reversed(kernels))
         if tuple(windows) == shape:
             return Features(None, value)
         corner = sum(first * math.prod(shape[axis + 1 :]) for axis, first in enumerate(firsts))

@@ -60,14 +60,18 @@ def combine(table: jax.Array, features: Features) -> jax.Array:
     return _add([x * row for x, row in zip(value, rows, strict=True)])
 
 
-def contract(block: jax.Array, value: jax.Array) -> jax.Array:
-    """`block` [columns, active] times `value` [active]."""
-    terms, rest = block * value[None], jnp.zeros(len(block))
-    while (size := terms.shape[1]) >= 2 * VECTOR:
-        count = min(size // VECTOR, VECTOR)
-        whole, left = jnp.split(terms, [size - size % count], axis=1)
-        terms, rest = _add(jnp.split(whole, count, axis=1)), rest + left.sum(axis=1)
-    return terms.sum(axis=1) + rest
+def contract(block: jax.Array, value: jax.Array | None) -> jax.Array:
+    """`block` [columns, active] times `value` [active], or times ones."""
+
+    def terms(start: int, stop: int) -> jax.Array:
+        return block[:, start:stop] if value is None else block[:, start:stop] * value[None, start:stop]
+
+    size = block.shape[1]
+    if size < 2 * VECTOR:
+        return terms(0, size).sum(axis=1)
+    length = size // min(size // VECTOR, VECTOR)
+    folded = _add([terms(start, start + length) for start in range(0, size - length + 1, length)])
+    return contract(folded, None) + terms(size - size % length, size).sum(axis=1)
 
 
 def _add(terms: list[jax.Array]) -> jax.Array:
