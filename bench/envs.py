@@ -49,20 +49,28 @@ def ours(env: rl.Environment, actions: jax.Array) -> Callable[[], Any]:
     return player(reset, step, actions)
 
 
-def theirs(name: str, actions: jax.Array) -> Callable[[], Any]:
+def theirs(name: str, actions: jax.Array, splits: bool) -> Callable[[], Any]:
+    """Its `step` splits the key, which these tasks do not need. Without `splits`, its parts are joined as ours are."""
     import gymnax
 
     task, params = gymnax.make(name)
 
     def step(key: jax.Array, state: Any, action: jax.Array) -> Any:
-        observation, state, reward, *_ = task.step(key, state, action, params)
+        if splits:
+            observation, state, reward, *_ = task.step(key, state, action, params)
+            return state, observation, reward
+        *moved, reward, done, _ = task.step_env(key, state, action, params)
+        observation, state = jax.tree.map(lambda a, b: jnp.where(done, a, b), task.reset_env(key, params), tuple(moved))
         return state, observation, reward
 
     return player(lambda key: task.reset(key, params)[::-1], step, actions)
 
 
 def stepping() -> Iterator[Row]:
+    peers = {"gymnax": True, "gymnax without its split": False}
     for name, env in TASKS.items():
         actions = jax.vmap(jax.vmap(env.action_space.sample))(jax.random.split(jax.random.key(1), (STEPS, COPIES)))
-        rates = (COPIES * STEPS / seconds for seconds, _ in side_by_side(ours(env, actions), theirs(name, actions)))
-        yield row(f"Stepping {type(env).__name__}", "gymnax", "steps/s", *rates, 2)
+        timed = side_by_side(ours(env, actions), *(theirs(name, actions, each) for each in peers.values()), repeats=9)
+        own, *others = (COPIES * STEPS / seconds for seconds, _ in timed)
+        for peer, rate in zip(peers, others, strict=True):
+            yield row(f"Stepping {type(env).__name__}", peer, "steps/s", own, rate, 2)

@@ -148,3 +148,8 @@ def test_ties_favour_no_action(values, epsilon):
 def test_softmax_draws():
     choices = jax.vmap(selection.sample, (None, 0))(jnp.log(jnp.array([0.2, 0.5, 0.3])) + 1000, UNIFORMS)
     assert_allclose(np.bincount(choices) / 2400, (0.2, 0.5, 0.3), atol=1e-3)
+
+
+def test_traces_that_last_too_long_are_refused():
+    with pytest.raises(ValueError, match="8,000,000 steps at most"):
+        rl.Experiment(rl.MountainCar(max_steps=10**7), rl.Sarsa(rl.Tiles(), gamma=1, lam=1), episodes=1)

@@ -18,6 +18,7 @@ from jaxrl_cont.linear import Encoder, Linear, Trace
 
 MAX_WEIGHTS = 200_000_000
 MAX_CANDIDATES = 10_000
+MAX_TRACE_STEPS = 8_000_000  # lazy traces number their steps in float32
 
 
 class LinearAgent(Agent):
@@ -52,6 +53,11 @@ class LinearAgent(Agent):
         if getattr(self, "trace", None) == "replacing" and self.basis.signed:
             raise ValueError(f"trace='replacing' is undefined for {self.basis!r}, whose features can be negative")
         over_state, over_action = self.encoders(env.observation_space, env.action_space)
+        if over_state.layout.index is not None and min(self.trace_steps, env.max_steps) > MAX_TRACE_STEPS:
+            raise ValueError(
+                f"With {self.basis!r}, a trace may last {MAX_TRACE_STEPS:,} steps at most. Let it decay faster, or "
+                f"lower {type(env).__name__}.max_steps"
+            )
         size = over_state.count * max(self.columns(env), over_action.count if over_action else 1)
         if size > MAX_WEIGHTS:
             raise ValueError(
