@@ -19,7 +19,7 @@ def workload() -> Iterator[Row]:
     for seeds, peers in ((16, REJAX), (1, {"rejax": "Rejax"})):
         work = f"PPO workload, {seeds} seed{'s' * (seeds > 1)}"
         whole = side_by_side(*(whole_process(each, seeds) for each in ("ours", *peers)), warm_up=False)
-        warm = side_by_side(*(getattr(programs, each)(seeds) for each in ("ours", *peers)), repeats=1)
+        warm = side_by_side(*(getattr(programs, each)(seeds) for each in ("ours", *peers)))
         for how, ((ours, score), *others) in (("whole process", whole), ("compiled", warm)):
             for peer, (theirs, their_score) in zip(peers.values(), others, strict=True):
                 target = 2 if seeds > 1 or how != "compiled" else None
