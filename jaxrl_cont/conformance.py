@@ -54,7 +54,7 @@ def check_env(env: Environment) -> None:
             return (as_arrays(step.state), following), (env.observe(state), step.reward, live)
 
         start = (as_arrays(env.reset(key)), jnp.array(True))
-        return jax.lax.scan(advance, start, jax.random.split(key, min(STEPS, env.max_steps)))[1]
+        return jax.lax.scan(advance, start, jax.random.split(key, min(STEPS, env.horizon)))[1]
 
     keys = jax.random.split(key, COPIES)
     with _explaining("Under vmap, `reset` and `step`"):
@@ -76,7 +76,7 @@ def check_agent(agent: Agent, env: Environment | None = None) -> None:
     """Trains briefly on `env` (CartPole by default). Raises ConformanceError at the first fault."""
     _require(isinstance(agent, Agent), f"{agent!r} must be an instance of a subclass of jaxrl_cont.Agent")
     env = env or CartPole()
-    experiment = Experiment(dataclasses.replace(env, max_steps=min(env.max_steps, 500)), agent, steps=1000).lower()
+    experiment = Experiment(dataclasses.replace(env, max_steps=min(env.horizon, 500)), agent, steps=1000).lower()
     env, key = experiment.env, jax.random.key(0)
 
     def call(method: str, *arguments: Any) -> Any:

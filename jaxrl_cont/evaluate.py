@@ -55,11 +55,11 @@ def rollout(
         return state, Episode(episode.length + 1, terminated, totals, *kept)
 
     def running(carry: tuple[Any, Episode]) -> jax.Array:
-        return ~carry[1].terminated & (carry[1].length < env.max_steps)
+        return ~carry[1].terminated & (carry[1].length < env.horizon)
 
     state, action, _, metrics = jax.eval_shape(take, first, 0)
     kept = jax.tree.map(
-        lambda x: jnp.zeros((env.max_steps, *x.shape), x.dtype), (state, action, metrics) if record else [None] * 3
+        lambda x: jnp.zeros((env.horizon, *x.shape), x.dtype), (state, action, metrics) if record else [None] * 3
     )
     start = Episode(jnp.zeros((), int), jnp.array(False), dict.fromkeys(metrics, jnp.zeros(())), *kept)
     episode = jax.lax.while_loop(running, go_on, (first, start))[1]

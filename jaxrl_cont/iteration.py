@@ -49,7 +49,7 @@ class Iteration:
         self.episodic = rollout is not None and rollout.steps == "episode"
         self.shape: tuple[Any, ...] = ()  # of the transitions in one update
         if rollout is not None:
-            self.shape = (self.env.max_steps if self.episodic else rollout.steps, rollout.envs)
+            self.shape = (self.env.horizon if self.episodic else rollout.steps, rollout.envs)
 
     def start(self, agent: Any, key: jax.Array) -> Training:
         """Before the first step, and without records."""
@@ -130,7 +130,7 @@ class Iteration:
         # Without the barrier XLA computes the dynamics again for each thing that depends on them.
         step = jax.lax.optimization_barrier(step._replace(metrics=dict(step.metrics)))
         reward, following = jnp.asarray(step.reward, float), jnp.asarray(self.env.observe(step.state), float)
-        ends = (jnp.asarray(step.terminated, bool), time + 1 >= self.env.max_steps)
+        ends = (jnp.asarray(step.terminated, bool), time + 1 >= self.env.horizon)
         seen = self.transform.apply(transform, reward)
         transition = Transition(observation, action, seen, following, *ends, time, taken, extras)
         moved = choose(transition.done, (fresh, 0), like((step.state, time + 1), (state, time)))

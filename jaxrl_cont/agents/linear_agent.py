@@ -53,7 +53,7 @@ class LinearAgent(Agent):
         if getattr(self, "trace", None) == "replacing" and self.basis.signed:
             raise ValueError(f"trace='replacing' is undefined for {self.basis!r}, whose features can be negative")
         over_state, over_action = self.encoders(env.observation_space, env.action_space)
-        if min(self.trace_steps, env.max_steps) > MAX_TRACE_STEPS and over_state.layout.index is not None:
+        if min(self.trace_steps, env.horizon) > MAX_TRACE_STEPS and over_state.layout.index is not None:
             raise ValueError(
                 f"With {self.basis!r}, a trace may last {MAX_TRACE_STEPS:,} steps at most. Let it decay faster, or "
                 f"lower {type(env).__name__}.max_steps"

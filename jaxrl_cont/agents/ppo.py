@@ -96,7 +96,7 @@ class PPO(Agent):
 
     def accept(self, env: Environment) -> None:
         require_bounded(self, env)
-        size = self.num_envs * (env.max_steps if self.rollout_steps == "episode" else self.rollout_steps)
+        size = self.num_envs * (env.horizon if self.rollout_steps == "episode" else self.rollout_steps)
         if size % self.minibatches:
             raise ValueError(f"PPO.minibatches ({self.minibatches}) must divide the {size} steps of a rollout")
 

@@ -49,14 +49,28 @@ class Rollout(NamedTuple):
 
 
 class Environment(Part):
-    """A task, as pure functions. Subclasses give the two spaces, `reset` and `step`."""
+    """A task, as pure functions. Subclasses give the two spaces, `reset` and `step`.
+
+    An episode is truncated after `max_steps` steps. With `max_steps=None` there is no time limit.
+    """
 
     _: dataclasses.KW_ONLY
-    max_steps: int = setting(1000, at_least=1, at_most=MAX_STEPS)
+    max_steps: int | None = setting(1000, at_least=1, at_most=MAX_STEPS)
 
     compounds: ClassVar[bool] = False  # rewards are rates of return, so `log_growth` is recorded
     metric: ClassVar[str] = "episode_return"  # what analyses use by default
     minimize: ClassVar[bool] = False  # less of `metric` is better
+    terminates: ClassVar[bool | None] = None  # whether episodes can end without a time limit, where that is known
+    scored_whole: ClassVar[bool] = False  # greedy episodes are never cut short, however long they are
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._hints["max_steps"] = int | None  # also where a subclass annotates its own default as `int`
+
+    @property
+    def horizon(self) -> int:
+        """The most steps that an episode can take: `max_steps` or, without one, the most that a run takes."""
+        return MAX_STEPS if self.max_steps is None else self.max_steps
 
     @property
     def observation_space(self) -> Box:
@@ -181,7 +195,7 @@ class Agent(Part):
     def bind(self, env: Environment) -> Self:
         """This agent, ready to work on `env`."""
         spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
-        agent = self.lower().evolve(**spaces, max_steps=env.max_steps, compounds=env.compounds)
+        agent = self.lower().evolve(**spaces, max_steps=env.horizon, compounds=env.compounds)
         return agent.evolve(**agent.at(0.0).prepare())
 
     def at(self, progress: Any) -> Self:

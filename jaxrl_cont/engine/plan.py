@@ -129,7 +129,7 @@ def _refuse_beyond_memory(runs: int, results: int, working: int) -> None:
 
 
 def _likely_steps(cell: Experiment) -> float:
-    return min(cell.steps or math.inf, (cell.episodes or math.inf) * min(cell.env.max_steps, 100))
+    return min(cell.steps or math.inf, (cell.episodes or math.inf) * min(cell.env.horizon, 100))
 
 
 def _canonical(leaf: Any) -> np.ndarray:

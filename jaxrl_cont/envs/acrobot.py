@@ -1,7 +1,7 @@
 """Acrobot-v1, with the dynamics of Sutton and Barto's book."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ class Acrobot(Environment):
     the velocities), or with `angles=True` the state itself, which spares a basis two dimensions.
     """
 
-    max_steps: int = 500
+    max_steps: int | None = 500
     gravity: float = 9.8
     length: float = setting(1.0, above=0)  # of the first link
     masses: tuple[float, float] = setting((1.0, 1.0), above=0)
@@ -29,6 +29,8 @@ class Acrobot(Environment):
     max_speeds: tuple[float, float] = setting((4 * math.pi, 9 * math.pi), above=0)
     dt: float = setting(0.2, above=0)
     angles: bool = False
+
+    terminates: ClassVar[bool] = True
 
     @property
     def observation_space(self) -> Box:

@@ -1,7 +1,7 @@
 """CartPole-v1 (Barto, Sutton and Anderson, 1983)."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +24,7 @@ class CartPole(Environment):
     how much of them the bases cover.
     """
 
-    max_steps: int = 500
+    max_steps: int | None = 500
     gravity: float = 9.8
     cart_mass: float = setting(1.0, above=0)
     pole_mass: float = setting(0.1, above=0)
@@ -38,6 +38,8 @@ class CartPole(Environment):
     fall_within: int = setting(490, kind="traced", at_least=0)
     velocity_range: float = setting(3.0, above=0)
     angular_velocity_range: float = setting(3.5, above=0)
+
+    terminates: ClassVar[bool] = True
 
     @property
     def observation_space(self) -> Box:

@@ -17,10 +17,11 @@ MATSUI_WHEELS = ((-1.0, 0.0, 0.0, 1.0, 1.0, 2.0), (-0.5, 0.0, 0.0, 0.5, 0.5, 1.0
 class _Gamble(Environment):
     """One state, and rewards that are rates of return."""
 
-    max_steps: int = 100
+    max_steps: int | None = 100
 
     compounds: ClassVar[bool] = True
     metric: ClassVar[str] = "greedy_log_growth"
+    terminates: ClassVar[bool] = False
 
     @property
     def observation_space(self) -> Box:

@@ -1,6 +1,6 @@
 """MountainCar-v0 and MountainCarContinuous-v0 (Moore, 1990)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,8 @@ class _Valley(Environment):
     gravity: float = 0.0025
     max_speed: float = setting(0.07, above=0)
     goal: float = setting(0.5, above=LEFT, at_most=RIGHT)
+
+    terminates: ClassVar[bool] = True
 
     @property
     def observation_space(self) -> Box:
@@ -45,7 +47,7 @@ class _Valley(Environment):
 class MountainCar(_Valley):
     """Reverse (0), coast (1) or drive (2) to swing out of a valley, at −1 a step."""
 
-    max_steps: int = 200
+    max_steps: int | None = 200
 
     @property
     def action_space(self) -> Discrete:
@@ -63,7 +65,7 @@ class MountainCar(_Valley):
 class MountainCarContinuous(_Valley):
     """A throttle in [−1, 1] that costs 0.1 × its square, and 100 on arrival."""
 
-    max_steps: int = 999
+    max_steps: int | None = 999
     force: float = 0.0015
     goal: float = 0.45
 

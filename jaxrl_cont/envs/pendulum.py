@@ -1,7 +1,7 @@
 """Pendulum-v1."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -14,13 +14,15 @@ from jaxrl_cont.core.chance import uniform
 class Pendulum(Environment):
     """Swing a pendulum up and hold it there. The state is its angle from upright and its velocity."""
 
-    max_steps: int = 200
+    max_steps: int | None = 200
     gravity: float = 10.0
     mass: float = setting(1.0, above=0)
     length: float = setting(1.0, above=0)
     max_torque: float = setting(2.0, above=0)
     max_speed: float = setting(8.0, above=0)
     dt: float = setting(0.05, above=0)
+
+    terminates: ClassVar[bool] = False
 
     @property
     def observation_space(self) -> Box:

@@ -40,6 +40,7 @@ class Portfolio(Environment):
 
     compounds: ClassVar[bool] = True
     metric: ClassVar[str] = "greedy_log_growth"
+    scored_whole: ClassVar[bool] = True
 
     def derive(self) -> dict[str, Any]:
         prices = read_prices(self.prices)

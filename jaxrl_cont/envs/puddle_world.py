@@ -19,7 +19,7 @@ class PuddleWorld(Environment):
     Records `pond_landings`.
     """
 
-    max_steps: int = 10_000
+    max_steps: int | None = 10_000
     size: float = setting(10.0, above=0)
     start: tuple[float, float] = setting((1.0, 1.0), at_least=0)
     goal: float = 9.0
@@ -33,6 +33,7 @@ class PuddleWorld(Environment):
 
     metric: ClassVar[str] = "episode_length"
     minimize: ClassVar[bool] = True
+    terminates: ClassVar[bool] = True
 
     @staticmethod
     def moves(headings: int = 8, distances: Sequence[float] = (0.5, 1.0)) -> np.ndarray:

@@ -17,11 +17,12 @@ class RandomWalk(Environment):
     distance to `true_values`.
     """
 
-    max_steps: int = 100_000
+    max_steps: int | None = 100_000
     states: int = setting(19, at_least=2)
 
     metric: ClassVar[str] = "greedy_value_error"
     minimize: ClassVar[bool] = True
+    terminates: ClassVar[bool] = True
 
     @property
     def observation_space(self) -> Box:

@@ -1,6 +1,6 @@
 """The Puddle World of Sutton (1996)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,8 @@ class SuttonPuddleWorld(Environment):
     radius: float = setting(0.1, at_least=0)
     penalty: float = setting(400.0, at_least=0)
     start: tuple[float, float] | None = setting(None, at_least=0, at_most=1)
+
+    terminates: ClassVar[bool] = True
 
     @property
     def observation_space(self) -> Box:

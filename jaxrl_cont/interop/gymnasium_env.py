@@ -55,7 +55,7 @@ class GymnasiumEnv(gymnasium.Env[np.ndarray, Any]):
             np.array(observation, np.float32),
             float(reward),
             bool(terminated),
-            self._time >= self.task.max_steps,
+            self._time >= self.task.horizon,
             info,
         )
 
