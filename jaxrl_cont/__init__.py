@@ -4,7 +4,7 @@ from jaxrl_cont import presets
 from jaxrl_cont.agents import PPO, TD, ActorCritic, ProfitSharing, QLearning, Sarsa
 from jaxrl_cont.backtesting import backtest, baselines, performance, plot_wealth
 from jaxrl_cont.bases import RBF, Fourier, Tiles, Triangular
-from jaxrl_cont.conformance import ConformanceError, check_agent, check_env
+from jaxrl_cont.conformance import check_agent, check_env
 from jaxrl_cont.core import (
     Agent,
     Basis,
@@ -22,6 +22,7 @@ from jaxrl_cont.core import (
     Transition,
     setting,
 )
+from jaxrl_cont.core.stepping import ConformanceError
 from jaxrl_cont.engine.checkpoint import CheckpointError
 from jaxrl_cont.envs import (
     Acrobot,

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Agent, Box, Discrete, Environment, Space, Step
+from jaxrl_cont.core.stepping import ConformanceError, carried, check_action, explaining_tracers, require
 from jaxrl_cont.core.trees import all_finite, as_arrays, by_name, to_plain
 from jaxrl_cont.envs import CartPole
 from jaxrl_cont.experiment import Experiment
@@ -19,32 +20,28 @@ from jaxrl_cont.iteration import Iteration
 COPIES, STEPS = 16, 200
 
 
-class ConformanceError(ValueError):
-    """An environment or an agent breaks its protocol."""
-
-
 def check_env(env: Environment) -> None:
     """Plays random actions under `jit` and `vmap`. Raises ConformanceError at the first fault."""
-    _require(isinstance(env, Environment), f"{env!r} must be an instance of a subclass of jaxrl_cont.Environment")
+    require(isinstance(env, Environment), f"{env!r} must be an instance of a subclass of jaxrl_cont.Environment")
     with _explaining("The spaces"):
         observations, actions = env.observation_space, env.action_space
-    _require(isinstance(observations, Box), "`observation_space` must be a jaxrl_cont.Box (is @property missing?)")
-    _require(isinstance(actions, Box | Discrete), "`action_space` must be a jaxrl_cont.Box or Discrete")
+    require(isinstance(observations, Box), "`observation_space` must be a jaxrl_cont.Box (is @property missing?)")
+    require(isinstance(actions, Box | Discrete), "`action_space` must be a jaxrl_cont.Box or Discrete")
     key = jax.random.key(0)
     with _explaining("`reset`"):
         state = jax.jit(lambda env: as_arrays(env.reset(key)))(env)
     with _explaining("`observe`"):
         shape = jnp.shape(jax.eval_shape(lambda env, state: jnp.asarray(env.observe(state)), env, state))
-    _require(
+    require(
         shape == (observations.size,), f"`observe` gives the shape {shape}, but the space has ({observations.size},)"
     )
     with _explaining("`step`"):
         step = jax.jit(lambda env, state, action: env.step(key, state, action))(env, state, _sample(actions, key))
-    _require(isinstance(step, Step), "`step` must return jaxrl_cont.Step(state, reward, terminated)")
+    require(isinstance(step, Step), "`step` must return jaxrl_cont.Step(state, reward, terminated)")
     for name, value in {"reward": step.reward, "terminated": step.terminated, **step.metrics}.items():
-        _require(jnp.shape(value) == (), f"`{name}` must be a scalar, but has the shape {jnp.shape(value)}")
-    _require(step.terminated.dtype == bool, f"`terminated` must be a boolean, not {step.terminated.dtype}")
-    _require_alike(state, step.state, "`reset`", "`step`")
+        require(jnp.shape(value) == (), f"`{name}` must be a scalar, but has the shape {jnp.shape(value)}")
+    require(step.terminated.dtype == bool, f"`terminated` must be a boolean, not {step.terminated.dtype}")
+    carried(step.state, state, "`reset`", "`step`", exactly=True)
 
     def play(env: Environment, key: jax.Array) -> Any:
         def advance(carry: Any, key: jax.Array) -> Any:
@@ -60,13 +57,13 @@ def check_env(env: Environment) -> None:
     with _explaining("Under vmap, `reset` and `step`"):
         first, again = (jax.device_get(jax.jit(jax.vmap(functools.partial(play, env.lower())))(keys)) for _ in range(2))
     seen, rewards = (x[first[2]] for x in first[:2])
-    _require(np.isfinite(seen).all() and np.isfinite(rewards).all(), "An observation or a reward is NaN or infinite")
+    require(np.isfinite(seen).all() and np.isfinite(rewards).all(), "An observation or a reward is NaN or infinite")
     pure = all(np.array_equal(a, b, equal_nan=True) for a, b in zip(first, again, strict=True))
-    _require(pure, "The same keys gave different episodes. Draw randomness from `key` with jax.random alone")
+    require(pure, "The same keys gave different episodes. Draw randomness from `key` with jax.random alone")
     if observations.strict:
         _require_inside(observations, seen, "An observation", " Widen the Box, or give it strict=False")
     worst = env.worst_reward
-    _require(
+    require(
         worst is None or rewards.min() >= worst - 1e-5 * abs(worst),
         f"A reward of {rewards.min()} is below `worst_reward`",
     )
@@ -74,7 +71,7 @@ def check_env(env: Environment) -> None:
 
 def check_agent(agent: Agent, env: Environment | None = None) -> None:
     """Trains briefly on `env` (CartPole by default). Raises ConformanceError at the first fault."""
-    _require(isinstance(agent, Agent), f"{agent!r} must be an instance of a subclass of jaxrl_cont.Agent")
+    require(isinstance(agent, Agent), f"{agent!r} must be an instance of a subclass of jaxrl_cont.Agent")
     env = env or CartPole()
     experiment = Experiment(dataclasses.replace(env, max_steps=min(env.horizon, 500)), agent, steps=1000).lower()
     env, key = experiment.env, jax.random.key(0)
@@ -84,9 +81,9 @@ def check_agent(agent: Agent, env: Environment | None = None) -> None:
             return jax.jit(lambda agent, *rest: getattr(agent.bind(env).at(0.0), method)(*rest))(agent, *arguments)
 
     state, observation = as_arrays(call("init", key)), jnp.asarray(env.observe(env.reset(key)), float)
-    _require(all_finite(state), "`init` gives NaN or infinity, which marks a run as diverged")
+    require(all_finite(state), "`init` gives NaN or infinity, which marks a run as diverged")
     acted = call("act", state, observation, call("noise", key))
-    _require(isinstance(acted, tuple) and len(acted) == 2, "`act` must return (action, extras); extras can be None")
+    require(isinstance(acted, tuple) and len(acted) == 2, "`act` must return (action, extras); extras can be None")
     _require_action(env.action_space, acted[0], "`act`")
     _require_action(env.action_space, call("greedy", call("policy", state), observation, key), "`greedy`")
 
@@ -99,59 +96,40 @@ def check_agent(agent: Agent, env: Environment | None = None) -> None:
         batch = jax.jit(collect)(state)
     updated = call("update", state, batch, key)
     pair = isinstance(updated, tuple) and len(updated) == 2 and isinstance(updated[1], dict)
-    _require(pair, "`update` must return (state, metrics); metrics can be {}")
-    _require_alike(state, updated[0], "`init`", "`update`")
-    _require(all(jnp.shape(x) == () for x in updated[1].values()), "Each metric from `update` must be a scalar")
-    _require(all_finite(updated[0]), "`update` gives NaN or infinity on its first transition")
+    require(pair, "`update` must return (state, metrics); metrics can be {}")
+    carried(updated[0], state, "`init`", "`update`", exactly=True)
+    require(all(jnp.shape(x) == () for x in updated[1].values()), "Each metric from `update` must be a scalar")
+    require(all_finite(updated[0]), "`update` gives NaN or infinity on its first transition")
     padded = call("update", updated[0], batch._replace(valid=jnp.zeros_like(batch.valid)), key)[0]
     before, after = (by_name(to_plain(tree)) for tree in (updated[0], padded))
     changed = [name for name in before if not np.array_equal(before[name], after[name])]
-    _require(not changed, f"`update` changed {changed} although transition.valid was False. Multiply the step by it")
+    require(not changed, f"`update` changed {changed} although transition.valid was False. Multiply the step by it")
 
 
 def _sample(space: Space, key: jax.Array) -> jax.Array:
     return space.sample(key) if isinstance(space, Discrete) or space.bounded else jax.random.normal(key, (space.size,))
 
 
-def _require(condition: Any, problem: str) -> None:
-    if not condition:
-        raise ConformanceError(problem)
-
-
-def _require_alike(old: Any, new: Any, maker: str, changer: str) -> None:
-    _require(
-        len({jax.tree.structure(old), jax.tree.structure(new)}) == 1,
-        f"{maker} and {changer} give states of different structure",
-    )
-    for (name, a), b in zip(by_name(old).items(), jax.tree.leaves(new), strict=True):
-        problem = f"{name} is {a.dtype}{list(a.shape)} from {maker}, but {b.dtype}{list(b.shape)} from {changer}"
-        _require((a.shape, a.dtype) == (b.shape, b.dtype), problem)
-
-
 def _require_inside(space: Box, points: Any, what: str, advice: str = "") -> None:
     slack = 1e-5 * np.minimum(space.high - space.low, 1e30)
     outside = np.any((points < space.low - slack) | (points > space.high + slack), axis=-1)
-    _require(not outside.any(), f"{what}, {points[outside.argmax()]}, lies outside {space}.{advice}")
+    require(not outside.any(), f"{what}, {points[outside.argmax()]}, lies outside {space}.{advice}")
 
 
 def _require_action(space: Space, action: Any, source: str) -> None:
-    action = np.asarray(action)
+    check_action(space, action, source)
     if isinstance(space, Discrete):
-        _require(action.shape == () and action.dtype.kind in "iu", f"{source} must give one integer, not {action!r}")
-        _require(0 <= action < space.n, f"{source} gave the action {action}, which is not in {space}")
+        require(0 <= action < space.n, f"{source} gave the action {action}, which is not in {space}")
     else:
-        _require(action.shape == (space.size,), f"{source} must give the shape ({space.size},), not {action.shape}")
-        _require_inside(space, action[None], f"The action from {source}")
+        _require_inside(space, np.asarray(action)[None], f"The action from {source}")
 
 
 @contextlib.contextmanager
 def _explaining(what: str) -> Iterator[None]:
     try:
-        yield
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-        raise ConformanceError(
-            f"{what} cannot be compiled: a traced value is used in Python's `if`, `int()` or `float()`, as a shape, or "
-            f"in NumPy. Use jnp.where and jax.numpy, and annotate settings that are sizes as `int`.\n{error}"
-        ) from error
+        with explaining_tracers(what):
+            yield
+    except ConformanceError:
+        raise
     except Exception as error:
         raise ConformanceError(f"{what} failed with {type(error).__name__}: {error}") from error

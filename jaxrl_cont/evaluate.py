@@ -6,10 +6,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxrl_cont.core import Agent, Environment, Step
-from jaxrl_cont.core.chance import numbered_keys, split
+from jaxrl_cont.core import Environment, Step
+from jaxrl_cont.core.chance import numbered_keys
 from jaxrl_cont.core.growth import log_growth
-from jaxrl_cont.core.trees import as_arrays, like
+from jaxrl_cont.core.stepping import check_action, observe, take_step
+from jaxrl_cont.core.sums import Total
+from jaxrl_cont.core.trees import as_arrays, choose
+from jaxrl_cont.records import check_names
+
+Act = Callable[[jax.Array, jax.Array], jax.Array]  # from an observation and a key to an action
 
 
 class Episode(NamedTuple):
@@ -23,66 +28,125 @@ class Episode(NamedTuple):
     metrics: Any  # [steps] each
 
 
+class Scoring(NamedTuple):
+    """Greedy episodes in progress. They can stop after any step and go on, so that no compiled call lasts long."""
+
+    episodes: jax.Array  # [], finished
+    time: jax.Array  # [], in the episode under way
+    state: Any
+    totals: dict[str, Total]  # [] each, over all episodes: "length" and the `step_metrics`
+    truncations: jax.Array  # []
+
+
 def step_metrics(env: Environment, step: Step, fraction: Any) -> dict[str, jax.Array]:
     """What one step adds to the sums of its episode."""
-    metrics = {"return": step.reward, **step.metrics}
-    if env.compounds:
-        metrics["log_growth"] = log_growth(fraction * step.reward)
-    return {name: jnp.asarray(value, float) for name, value in metrics.items()}
+    check_names([*step.metrics, *(name for name in rates(env, step.metrics) if name != "reward_rate")])
+    growth = {"log_growth": log_growth(fraction * step.reward)} if env.compounds else {}
+    return {"return": step.reward, **step.metrics, **growth}
+
+
+def rates(env: Environment, metrics: Any) -> dict[str, str]:
+    """The means over steps that a task reports, each with the name of the `step_metrics` that it averages."""
+    own = [name for name in metrics if name != "return" and not (env.compounds and name == "log_growth")]
+    found = {"reward_rate": "return"} | ({"log_growth": "log_growth"} if env.compounds else {})
+    if env.max_steps is None:  # No episode need ever end, so sums over episodes may stay missing.
+        check_names([f"{name}_rate" for name in own])
+        found |= {f"{name}_rate": name for name in own}
+    return found
+
+
+class Player:
+    """Follows `act` on a task. Each episode has its own key."""
+
+    def __init__(self, env: Environment, act: Act, fraction: Any = 1.0) -> None:
+        self.env, self.act, self.fraction = env, act, fraction
+        self.size, self.actions = env.observation_space.size, env.action_space
+
+    def reset(self, key: jax.Array) -> Any:
+        return as_arrays(self.env.reset(numbered_keys(key, 0)))
+
+    def take(self, key: jax.Array, state: Any, time: Any) -> tuple[Any, jax.Array, jax.Array, dict[str, jax.Array]]:
+        """The next state, the action, whether the episode terminated, and the `step_metrics`."""
+        observation = observe(self.env, state, self.size)
+        action = self.act(observation, numbered_keys(key, time, 1))
+        check_action(self.actions, action, "`greedy`")
+        step = take_step(self.env, numbered_keys(key, time, 2), state, action)
+        # An action that was chosen on NaN means nothing, and neither does what it earns.
+        step = step._replace(reward=jnp.where(jnp.isnan(observation).any(), jnp.nan, step.reward))
+        return step.state, action, step.terminated, step_metrics(self.env, step, self.fraction)
+
+    def start_scoring(self, key: jax.Array) -> Scoring:
+        state, _, _, metrics = jax.eval_shape(lambda key: self.take(key, self.reset(key), 0), key)
+        state = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), state)
+        zero = jnp.zeros((), jnp.int32)
+        return Scoring(zero, zero, state, dict.fromkeys(("length", *metrics), Total.zeros(())), zero)
+
+    def score(self, scoring: Scoring, key: jax.Array, episodes: int, limit: Any, allowance: Any) -> Scoring:
+        """Plays on until `episodes` episodes of at most `limit` steps are finished, or for `allowance` steps."""
+
+        def play(carry: tuple[Scoring, jax.Array]) -> tuple[Scoring, jax.Array]:
+            scoring, left = carry
+            own_key, stop = numbered_keys(key, scoring.episodes), jnp.minimum(limit, scoring.time + left)
+
+            def step(carry: Any) -> Any:
+                state, time, totals, _ = carry
+                state, _, terminated, metrics = self.take(own_key, state, time)
+                return state, time + 1, _add(totals, metrics), terminated
+
+            state = choose(scoring.time == 0, self.reset(own_key), scoring.state)
+            totals = {name: total for name, total in scoring.totals.items() if name != "length"}
+            state, time, totals, terminated = jax.lax.while_loop(
+                lambda carry: (carry[1] < stop) & ~carry[3], step, (state, scoring.time, totals, jnp.array(False))
+            )
+            taken, truncated = time - scoring.time, (time >= limit) & ~terminated
+            totals["length"], ended = scoring.totals["length"].add(taken.astype(float)), terminated | truncated
+            played = Scoring(
+                scoring.episodes + ended, jnp.where(ended, 0, time), state, totals, scoring.truncations + truncated
+            )
+            return played, left - taken
+
+        return jax.lax.while_loop(
+            lambda carry: (carry[0].episodes < episodes) & (carry[1] > 0),
+            play,
+            (scoring, jnp.asarray(allowance, jnp.int32)),
+        )[0]
+
+    def means(self, scoring: Scoring, limit: Any) -> dict[str, jax.Array]:
+        """The scores of finished episodes. `cut_at` is `limit` if that ended one before its time limit, and else 0."""
+        totals = {name: total.value for name, total in scoring.totals.items()}
+        steps = totals.pop("length")
+        scores = {name: total / scoring.episodes for name, total in (totals | {"length": steps}).items()}
+        scores |= {name: totals[source] / steps for name, source in rates(self.env, totals).items()}
+        was_cut = (scoring.truncations > 0) & (limit < self.env.horizon)
+        return scores | {"truncations": scoring.truncations, "cut_at": jnp.where(was_cut, limit, 0)}
 
 
 def rollout(
-    env: Environment,
-    act: Callable[[jax.Array, jax.Array], jax.Array],
-    key: jax.Array,
-    fraction: Any = 1.0,
-    record: bool = False,
+    env: Environment, act: Act, key: jax.Array, fraction: Any = 1.0, record: bool = False, limit: int | None = None
 ) -> Episode:
-    """Follows `act(observation, key)` until the episode ends or reaches its time limit."""
-    first = as_arrays(env.reset(numbered_keys(key, 0)))
-
-    def take(state: Any, time: Any) -> tuple[Any, jax.Array, jax.Array, dict[str, jax.Array]]:
-        action = act(jnp.asarray(env.observe(state), float), numbered_keys(key, time, 1))
-        step = env.step(numbered_keys(key, time, 2), state, action)
-        return like(step.state, state), action, jnp.asarray(step.terminated, bool), step_metrics(env, step, fraction)
+    """Follows `act` until the episode terminates or reaches its time limit, or for `limit` steps."""
+    player, steps = Player(env, act, fraction), min(env.horizon, limit or env.horizon)
+    first = player.reset(key)
 
     def go_on(carry: tuple[Any, Episode]) -> tuple[Any, Episode]:
         state, episode = carry
-        state, action, terminated, metrics = take(state, episode.length)
-        totals, kept = jax.tree.map(jnp.add, episode.totals, metrics), episode[3:]
+        state, action, terminated, metrics = player.take(key, state, episode.length)
+        kept = episode[3:]
         if record:
             kept = jax.tree.map(lambda kept, x: kept.at[episode.length].set(x), kept, (state, action, metrics))
-        return state, Episode(episode.length + 1, terminated, totals, *kept)
+        return state, Episode(episode.length + 1, terminated, _add(episode.totals, metrics), *kept)
 
-    def running(carry: tuple[Any, Episode]) -> jax.Array:
-        return ~carry[1].terminated & (carry[1].length < env.horizon)
-
-    state, action, _, metrics = jax.eval_shape(take, first, 0)
+    state, action, _, metrics = jax.eval_shape(player.take, key, first, 0)
     kept = jax.tree.map(
-        lambda x: jnp.zeros((env.horizon, *x.shape), x.dtype), (state, action, metrics) if record else [None] * 3
+        lambda x: jnp.zeros((steps, *x.shape), x.dtype), (state, action, metrics) if record else [None] * 3
     )
-    start = Episode(jnp.zeros((), int), jnp.array(False), dict.fromkeys(metrics, jnp.zeros(())), *kept)
-    episode = jax.lax.while_loop(running, go_on, (first, start))[1]
-    if record:
-        return episode._replace(
-            states=jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), first, episode.states)
-        )
-    return episode
+    start = Episode(jnp.zeros((), int), jnp.array(False), dict.fromkeys(metrics, Total.zeros(())), *kept)
+    episode = jax.lax.while_loop(lambda carry: ~carry[1].terminated & (carry[1].length < steps), go_on, (first, start))[
+        1
+    ]
+    states = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), first, episode.states) if record else None
+    return episode._replace(totals={name: total.value for name, total in episode.totals.items()}, states=states)
 
 
-def greedy_scores(
-    env: Environment, agent: Agent, policy: Any, fraction: Any, key: jax.Array, episodes: int
-) -> dict[str, jax.Array]:
-    """Means over greedy episodes, and how many of them hit the time limit. An environment's exact scores prevail."""
-    env = env.for_evaluation()
-
-    def act(observation: jax.Array, key: jax.Array) -> jax.Array:
-        return agent.greedy(policy, observation, key)
-
-    played = jax.lax.map(lambda each: rollout(env, act, each, fraction), split(key, episodes))
-    scores = {name: total.mean() for name, total in played.totals.items()}
-    if env.compounds:
-        scores["log_growth"] /= played.length.mean()
-    scores |= {"length": played.length.mean(), "truncations": jnp.sum(~played.terminated)}
-    scores |= env.assess(lambda x: act(x, key), lambda x: agent.values(policy, x).max(), fraction)
-    return {name: jnp.asarray(score, float) for name, score in scores.items()}
+def _add(totals: dict[str, Total], metrics: dict[str, jax.Array]) -> dict[str, Total]:
+    return {name: total.add(metrics[name]) for name, total in totals.items()}

@@ -9,11 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Agent, Box, Discrete, Environment, Part, Transform, setting
-from jaxrl_cont.core.parts import capacities, with_capacities
+from jaxrl_cont.core.parts import capacities, with_capacities, without_capacities
 from jaxrl_cont.core.protocols import MAX_STEPS
 from jaxrl_cont.rewards import Identity
 
 WINDOWS = 100  # points on a curve by step, unless `record_every` says otherwise
+GREEDY_STEPS = 10_000  # a greedy episode may always last this long, unless `greedy_steps` says otherwise
 
 
 class Experiment(Part):
@@ -21,7 +22,8 @@ class Experiment(Part):
 
     With `episodes`, curves have a point for each episode. With `steps` alone, they have one for each window of
     `record_every` steps. The greedy policy is scored at the end and, if asked, after every `evaluate_every` episodes
-    (or steps, with `steps` alone), each time by the mean of `greedy_episodes` episodes.
+    (or steps, with `steps` alone), each time by the mean of `greedy_episodes` episodes; 0 plays none. These are cut
+    after `greedy_steps` steps: by default as many as the run has trained for, and 10,000 at least.
     """
 
     env: Environment
@@ -31,7 +33,8 @@ class Experiment(Part):
     steps: int | None = setting(None, at_least=1, at_most=MAX_STEPS)
     record_every: int | None = setting(None, at_least=1, at_most=MAX_STEPS)
     evaluate_every: int | None = setting(None, at_least=1)
-    greedy_episodes: int = setting(5, at_least=1)
+    greedy_episodes: int = setting(5, at_least=0, at_most=10_000_000)
+    greedy_steps: int | None = setting(None, at_least=1, at_most=MAX_STEPS)
 
     def check(self) -> None:
         if self.episodes is None and self.steps is None:
@@ -41,6 +44,8 @@ class Experiment(Part):
         if (self.evaluate_every or 0) > self.extent:
             raise ValueError(f"`evaluate_every` ({self.evaluate_every:,}) is beyond the budget ({self.extent:,})")
         name = type(self.env).__name__
+        if self.steps is None and self.env.max_steps is None and self.env.terminates is False:
+            raise ValueError(f"With max_steps=None, an episode of {name} never ends. Give a budget of `steps`")
         if not isinstance(self.env.observation_space, Box):
             raise ValueError(f"{name}.observation_space must be a Box. Observe a state's number as a vector of one")
         if not isinstance(self.env.action_space, Box | Discrete):
@@ -63,6 +68,13 @@ class Experiment(Part):
         """The `unit`s that one point of a curve covers."""
         return 1 if self.episodes else self.record_every or -(-self.extent // WINDOWS)
 
+    @property
+    def goal(self) -> tuple[str, bool]:
+        """The metric that analyses use by default, and whether less of it is better."""
+        if self.env.continuing and self.unit == "step" and self.env.metric == Environment.metric:
+            return "reward_rate", self.env.minimize
+        return self.env.metric, self.env.minimize
+
     def curve_points(self) -> np.ndarray:
         """Where each point of a curve ends."""
         return np.minimum(np.arange(self.window, self.extent + self.window, self.window), self.extent)
@@ -81,6 +93,7 @@ class Experiment(Part):
             steps=self.steps or MAX_STEPS,
             window=self.window,
             evaluate_every=self.evaluate_every,
+            greedy_steps=self.greedy_steps or (GREEDY_STEPS if self.env.continuing and self.unit == "step" else 0),
             points=points if self.episodes or self.record_every else WINDOWS,
             evaluations=self.extent // self.evaluate_every if self.evaluate_every else 0,
         )
@@ -94,6 +107,7 @@ class Budget(Part):
     steps: int = setting(kind="traced")
     window: int = setting(kind="traced")
     evaluate_every: int | None = setting(kind="traced")
+    greedy_steps: int = setting(kind="traced")  # 0 where the limit follows the steps trained for
     points: int = setting(kind="capacity")
     evaluations: int = setting(kind="capacity")
 
@@ -109,8 +123,8 @@ class Lowered(Part):
 
     def structure(self) -> Any:
         """All that a program depends on, but for the values of the capacities."""
-        leaves, tree = jax.tree.flatten(with_capacities(self, iter(map(np.shape, capacities(self)))))
-        return tree, tuple(getattr(leaf, "shape", ()) for leaf in leaves)
+        leaves, tree = jax.tree.flatten(without_capacities(self))
+        return tree, tuple((array.shape, array.dtype) for array in map(np.asarray, leaves))
 
 
 def pad(experiments: list[Lowered]) -> list[Lowered]:
@@ -135,6 +149,21 @@ def stack(experiments: Iterable[Experiment]) -> Lowered:
         if other.structure() != lowered[0].structure():
             raise ValueError(
                 f"Experiments 0 and {position} need different programs, so they cannot be stacked (`sweep` takes any "
-                f"mix). They differ in a class or a static setting:\n{lowered[0]!r}\n{other!r}"
+                f"mix). They differ in a class, in a static setting, or in a size inside a class of your own that "
+                f"does not say `paddable = True`:\n{lowered[0]!r}\n{other!r}"
             )
-    return jax.tree.map(lambda *leaves: jnp.asarray(np.stack(leaves)), *pad(lowered))
+    return jax.tree.map(lambda *leaves: jnp.asarray(canonical(np.stack(leaves))), *pad(lowered))
+
+
+def canonical(setting: Any) -> np.ndarray:
+    """A traced setting in the dtype that JAX computes with. A number that this dtype cannot hold is refused."""
+    given = np.asarray(setting)
+    with np.errstate(over="ignore"):
+        array = given.astype(jax.dtypes.canonicalize_dtype(given.dtype))
+    lost = array != given if given.dtype.kind in "iu" else np.isinf(array) & np.isfinite(given)
+    if lost.any():
+        raise ValueError(
+            f"A setting holds {given[lost].flat[0]}, which does not fit in {array.dtype}. "
+            "Scale it down, or turn on `jax_enable_x64`"
+        )
+    return array

@@ -1,42 +1,34 @@
 """One rollout and one update. This is the only place where an agent meets an environment while it learns."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.core import Agent, Transition
-from jaxrl_cont.core.chance import numbered_keys, split
-from jaxrl_cont.core.trees import as_arrays, choose, like
-from jaxrl_cont.evaluate import step_metrics
+from jaxrl_cont.core.chance import numbered_keys, seeded, split
+from jaxrl_cont.core.stepping import carried, check_action, observe, require, scalar, scalars, take_step
+from jaxrl_cont.core.trees import as_arrays, choose
+from jaxrl_cont.evaluate import rates, step_metrics
 from jaxrl_cont.experiment import Lowered
-from jaxrl_cont.records import Records
+from jaxrl_cont.records import ByEpisode, ByStep, Tally, check_names
 
 
 class Training(NamedTuple):
-    """What an iteration changes. For an agent with a rollout, `states`, `times` and `totals` are by environment."""
+    """What an iteration changes. For an agent with a rollout, `states` and `times` are by environment."""
 
     agent: Any
     transform: Any
     states: Any
     times: jax.Array  # [], steps taken in this episode
-    totals: Any  # [names], this episode's sums
     iterations: jax.Array  # []
     steps: jax.Array  # []
-    episodes: jax.Array  # []
+    episodes: jax.Array  # [], finished; with a budget of episodes, only those within it
     ruined: jax.Array  # []
+    undefined: jax.Array  # [], an observation or a reward has been NaN
     records: Any
-
-
-class Tally(NamedTuple):
-    """What the records need to know of each step."""
-
-    taken: jax.Array
-    ended: jax.Array
-    summed: dict[str, jax.Array]
-    averaged: dict[str, jax.Array]
 
 
 class Iteration:
@@ -55,19 +47,14 @@ class Iteration:
         """Before the first step, and without records."""
         states = self._over_envs(self._reset)(self._split(key, self.shape[1:]))
         agent, transform = as_arrays((agent, self.transform.init()))
-        zero, times = jnp.zeros((), jnp.int32), jnp.zeros(self.shape[1:], jnp.int32)
-        return Training(agent, transform, states, times, None, zero, zero, zero, jnp.array(False), None)
+        zero, no, times = jnp.zeros((), jnp.int32), jnp.array(False), jnp.zeros(self.shape[1:], jnp.int32)
+        return Training(agent, transform, states, times, zero, zero, zero, no, no, None)
 
     def init(self, agent_key: jax.Array, reset_key: jax.Array) -> Training:
         training = self.start(self.bound.at(0.0).init(agent_key), reset_key)
-
-        def names(training: Training) -> Tally:
-            return self._interact(training, self.example_draw(), jnp.array(True))[1]
-
-        tally = jax.eval_shape(names, training)
-        metrics = [*(name for name in tally.summed if name != "return"), *tally.averaged]
-        records = Records.empty(self.budget.points, metrics, [*tally.averaged, *["log_growth"] * self.env.compounds])
-        return training._replace(totals=jnp.zeros((*self.shape[1:], len(records.names))), records=records)
+        tally = jax.eval_shape(lambda each: self.interact(each, self.example_draw(), jnp.array(True))[1], training)
+        kind = ByStep if self.budget.episodes is None else ByEpisode
+        return training._replace(records=kind.empty(self.budget, tally))
 
     def draw(self, key: jax.Array, numbers: jax.Array) -> Any:
         """The randomness of each numbered iteration: for each step noise, a key and a state to reset to; then a key."""
@@ -81,12 +68,18 @@ class Iteration:
         return jax.tree.map(lambda x: x.reshape(len(numbers), *self.shape, *x.shape[1:]), draws), update_keys
 
     def example_draw(self) -> Any:
-        return jax.tree.map(lambda x: x[0], self.draw(jax.random.key(0), jnp.arange(1)))
+        return jax.tree.map(lambda x: x[0], self.draw(seeded(0), jnp.arange(1)))
 
     def __call__(self, training: Training, drawn: Any, active: jax.Array) -> Training:
         """Where not `active`, nothing changes."""
-        training, tally = self._interact(training, drawn, active)
-        return self._record(training, tally)._replace(iterations=training.iterations + active)
+        training, tally = self.interact(training, drawn, active)
+        records, ended = training.records.add(self.budget, training.steps, tally)
+        return training._replace(
+            iterations=training.iterations + active,
+            steps=training.steps + tally.taken.sum(dtype=jnp.int32),
+            episodes=training.episodes + ended,
+            records=records,
+        )
 
     def progress(self, training: Training) -> jax.Array:
         """The share of the budget that is used."""
@@ -110,63 +103,57 @@ class Iteration:
             ruinous = taken & (transition.reward == -jnp.inf) & self.transform.can_ruin
             valid = taken & ~ruinous
             transition = transition._replace(valid=valid, reward=jnp.where(valid, transition.reward, 0))
-            averaged = {name: jnp.full(valid.shape, x) for name, x in self.transform.metrics(transform).items()}
+            means, own = rates(self.env, summed), scalars(self.transform.metrics(transform))
+            check_names([*(summed | means).keys() - {"return", "reward_rate"}, *own])
+            averaged = {name: summed[source] for name, source in means.items()}
+            averaged |= {name: jnp.full(valid.shape, x) for name, x in own.items()}
+            summed = {name: x for name, x in summed.items() if name not in means}
             tally = Tally(taken, taken & (transition.done | ruinous), summed, averaged)
-            transform = like(self.transform.update(transform, raw, valid), transform)
+            transform = carried(
+                self.transform.update(transform, raw, valid), transform, "`init`", "the transform's `update`"
+            )
             live = live & ~transition.done if self.episodic else live
             return (states, times, live, transform, ruined | ruinous.any()), (transition, tally)
 
         carry = (training.states, training.times, jnp.full(self.shape[1:], active), training.transform, training.ruined)
         (states, times, _, transform, ruined), (batch, tally) = self._over_time(step, carry, draws)
-        return training._replace(states=states, times=times, transform=transform, ruined=ruined), batch, tally
+        is_nan = jnp.isnan(batch.observation).any(axis=-1) | jnp.isnan(tally.summed["return"])
+        undefined = training.undefined | (tally.taken & is_nan).any()
+        moved = training._replace(states=states, times=times, transform=transform, ruined=ruined, undefined=undefined)
+        return moved, batch, tally
+
+    def interact(self, training: Training, drawn: Any, active: jax.Array) -> tuple[Training, Tally]:
+        """The rollout and the update, without the records."""
+        draws, update_key = drawn
+        training, batch, tally = self.collect(training, draws, active)
+        updated = self.agent(training).update(training.agent, batch, update_key)
+        is_pair = isinstance(updated, tuple) and len(updated) == 2 and isinstance(updated[1], Mapping)
+        require(is_pair, "`update` must return (state, metrics); metrics can be {}")
+        state, learned = updated
+        check_names([*(tally.summed | tally.averaged).keys() - {"return", "reward_rate"}, *learned])
+        # After a rollout, a metric may also have a value for each of its steps.
+        learned = {name: x if jnp.shape(x) == self.shape else scalar(name, x) for name, x in learned.items()}
+        tally = tally._replace(averaged={**tally.averaged, **learned})
+        return training._replace(agent=carried(state, training.agent, "`init`", "`update`")), tally
 
     def _step(
         self, agent: Agent, learner: Any, transform: Any, state: Any, time: jax.Array, taken: jax.Array, draw: Any
     ) -> tuple[Any, ...]:
         noise, key, fresh = draw
-        observation = jnp.asarray(self.env.observe(state), float)
-        action, extras = agent.act(learner, observation, noise)
-        step = self.env.step(key, state, action)
+        size = agent.observation_space.size
+        observation = observe(self.env, state, size)
+        acted = agent.act(learner, observation, noise)
+        require(isinstance(acted, tuple) and len(acted) == 2, "`act` must return (action, extras); extras can be None")
+        action, extras = acted
+        check_action(agent.action_space, action, "`act`")
         # Without the barrier XLA computes the dynamics again for each thing that depends on them.
-        step = jax.lax.optimization_barrier(step._replace(metrics=dict(step.metrics)))
-        reward, following = jnp.asarray(step.reward, float), jnp.asarray(self.env.observe(step.state), float)
-        ends = (jnp.asarray(step.terminated, bool), time + 1 >= self.env.horizon)
-        seen = self.transform.apply(transform, reward)
+        step = jax.lax.optimization_barrier(take_step(self.env, key, state, action))
+        following, ends = observe(self.env, step.state, size), (step.terminated, time + 1 >= self.env.horizon)
+        seen = self.transform.apply(transform, step.reward)
         transition = Transition(observation, action, seen, following, *ends, time, taken, extras)
-        moved = choose(transition.done, (fresh, 0), like((step.state, time + 1), (state, time)))
+        moved = choose(transition.done, (fresh, 0), (step.state, time + 1))
         summed = step_metrics(self.env, step, self.transform.fraction(transform))
-        return *choose(taken, moved, (state, time)), transition, reward, summed
-
-    def _interact(self, training: Training, drawn: Any, active: jax.Array) -> tuple[Training, Tally]:
-        draws, update_key = drawn
-        training, batch, tally = self.collect(training, draws, active)
-        state, learned = self.agent(training).update(training.agent, batch, update_key)
-        tally = tally._replace(averaged={**tally.averaged, **learned})
-        return training._replace(agent=like(state, training.agent)), tally
-
-    def _record(self, training: Training, tally: Tally) -> Training:
-        budget = self.budget
-        metrics: dict[str, Any] = {"length": 1.0, **tally.summed, **tally.averaged}
-        amounts = jnp.stack([jnp.full(self.shape, metrics[name], float) for name in training.records.names], axis=-1)
-
-        def accumulate(totals: jax.Array, step: Any) -> tuple[jax.Array, jax.Array]:
-            amount, taken, ended = step
-            totals += jnp.where(taken[..., None], amount, 0)
-            return jnp.where(ended[..., None], 0, totals), totals
-
-        totals, so_far = self._over_time(accumulate, training.totals, (amounts, tally.taken, tally.ended))
-        if budget.episodes is None:  # a rollout can overshoot the budget; its episodes count towards the last point
-            point = jnp.minimum(training.steps + _count_earlier(tally.taken), budget.steps - 1) // budget.window
-            kept = tally.ended
-        else:
-            point = training.episodes + _count_earlier(tally.ended)
-            kept = tally.ended & (point < budget.episodes)
-        return training._replace(
-            totals=totals,
-            steps=training.steps + tally.taken.sum(dtype=jnp.int32),
-            episodes=training.episodes + tally.ended.sum(dtype=jnp.int32),
-            records=training.records.add(point, kept, so_far),
-        )
+        return *choose(taken, moved, (state, time)), transition, step.reward, summed
 
     def _reset(self, key: jax.Array) -> Any:
         return as_arrays(self.env.reset(key))
@@ -179,7 +166,3 @@ class Iteration:
 
     def _over_time(self, function: Callable[[Any, Any], Any], carry: Any, inputs: Any) -> Any:
         return jax.lax.scan(function, carry, inputs) if self.shape else function(carry, inputs)
-
-
-def _count_earlier(flags: jax.Array) -> jax.Array:
-    return jnp.cumsum(flags.ravel()).reshape(flags.shape) - flags

@@ -1,10 +1,12 @@
 """A whole run: iterations until the budget is used, with checks and evaluations between them.
 
 A *block* is a fixed number of iterations whose random numbers are drawn at once. A *chunk* is a number of blocks,
-after which a run is checked for divergence and, if due, evaluated. Random numbers follow from the key and the
-iteration's number alone, so a run can stop after any chunk and go on unchanged.
+after which a run is checked for divergence and, if due, evaluated. A long evaluation takes the place of several chunks.
+Random numbers follow from the key and the iteration's number alone, so a run can stop after any chunk and go on
+unchanged.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -13,9 +15,10 @@ import jax.numpy as jnp
 
 from jaxrl_cont.core.chance import split
 from jaxrl_cont.core.lanes import any_lane, repeat, scan_while
+from jaxrl_cont.core.stepping import scalars
 from jaxrl_cont.core.trees import all_finite, choose, count_bytes
-from jaxrl_cont.evaluate import greedy_scores
-from jaxrl_cont.experiment import Experiment, Lowered
+from jaxrl_cont.evaluate import Player, Scoring
+from jaxrl_cont.experiment import GREEDY_STEPS, Experiment, Lowered
 from jaxrl_cont.iteration import Iteration, Training
 
 STATUSES = ("finished", "out_of_steps", "diverged", "ruined", "interrupted")
@@ -31,6 +34,7 @@ class Run(NamedTuple):
     over: jax.Array  # [], ended and scored
     evaluated: jax.Array  # [], rows of `scores` filled during training
     scores: dict[str, jax.Array]  # [evaluations + 1] each; the last is the final score
+    scoring: Scoring | None  # the greedy episodes of the evaluation that is due, if any are played
 
 
 class Loop:
@@ -44,8 +48,9 @@ class Loop:
         agent_key, reset_key, greedy_key, training_key = split(key, 4)
         training, no = self.iteration.init(agent_key, reset_key), jnp.array(False)
         missing = jnp.full(self.budget.evaluations + 1, jnp.nan, float)
-        scores = dict.fromkeys(jax.eval_shape(self._score, training, key), missing)
-        return Run(training_key, greedy_key, training, no, no, jnp.zeros((), jnp.int32), scores)
+        scoring = self._player(training).start_scoring(key) if self.experiment.greedy_episodes else None
+        scores = dict.fromkeys(jax.eval_shape(self._scores, training, scoring, key), missing)
+        return Run(training_key, greedy_key, training, no, no, jnp.zeros((), jnp.int32), scores, scoring)
 
     def advance(self, run: Run, chunks: Any = 2**31 - 1) -> Run:
         """Goes on for some chunks, or until the run is over."""
@@ -62,7 +67,8 @@ class Loop:
             strict=True,
         ):
             status = jnp.where(holds, STATUSES.index(name), status)
-        report = training.records.curves() | {f"greedy_{name}": scores[-1] for name, scores in run.scores.items()}
+        report = training.records.curves(self.budget, training.steps)
+        report |= {f"greedy_{name}": scores[-1] for name, scores in run.scores.items()}
         if self.budget.evaluate_every is not None:
             report |= {f"evaluation_{name}": scores[:-1] for name, scores in run.scores.items()}
         return report | {"steps": training.steps, "status": status}
@@ -80,35 +86,55 @@ class Loop:
             draws = iteration.draw(run.key, training.iterations + jnp.arange(size))
             return scan_while(iteration, training, draws, active)
 
-        # Passes over the whole state must stay a small part of the chunk.
-        blocks = -(-max(CHUNK_STEPS, count_bytes(run.training) // 32) // (size * math.prod(iteration.shape)))
-        # Each chunk sums from zero, as float32 loses small terms that are added to a large total.
-        earlier = run.training.records
-        training = repeat(block, run.training._replace(records=jax.tree.map(jnp.zeros_like, earlier)), blocks, active)
-        training = training._replace(records=jax.tree.map(jnp.add, earlier, training.records))
-        return run._replace(training=training, diverged=run.diverged | ~all_finite(training.agent))
+        blocks = -(-_chunk_steps(run.training) // (size * math.prod(iteration.shape)))
+        training = repeat(block, run.training, blocks, active)
+        training = training._replace(records=training.records.settle())
+        return run._replace(training=training, diverged=run.diverged | training.undefined | ~all_finite(training.agent))
 
     def _evaluate(self, run: Run) -> Run:
-        training, every = run.training, self.budget.evaluate_every
+        training, every, episodes = run.training, self.budget.evaluate_every, self.experiment.greedy_episodes
         failed = run.diverged | training.ruined
-        paused, over = self._paused(training, run.evaluated), self._spent(training) | failed
-        due = (paused | over) & ~failed & ~run.over
-        evaluated = run.evaluated if every is None else choose(paused, self._position(training) // every, run.evaluated)
+        paused, spent = self._paused(training, run.evaluated), self._spent(training)
+        due = (paused | spent) & ~failed & ~run.over
+        reached = run.evaluated if every is None else choose(paused, self._position(training) // every, run.evaluated)
 
-        def score() -> dict[str, jax.Array]:
+        def score() -> tuple[dict[str, jax.Array], Scoring | None, jax.Array]:
+            scoring, complete = run.scoring, due
+            if scoring is not None:
+                allowance = jnp.where(due, _chunk_steps(training), 0)
+                limit = self._greedy_limit(training)
+                scoring = self._player(training).score(scoring, run.greedy_key, episodes, limit, allowance)
+                complete = due & (scoring.episodes == episodes)
             row = jnp.arange(self.budget.evaluations + 1)
-            fill = due & jnp.where(row == self.budget.evaluations, over, (run.evaluated <= row) & (row < evaluated))
-            scores = self._score(training, run.greedy_key)
-            return {name: jnp.where(fill, scores[name], old) for name, old in run.scores.items()}
+            fill = complete & jnp.where(row == self.budget.evaluations, spent, (run.evaluated <= row) & (row < reached))
+            found = self._scores(training, scoring, run.greedy_key)
+            scores = {name: jnp.where(fill, found[name], old) for name, old in run.scores.items()}
+            return scores, choose(complete, jax.tree.map(jnp.zeros_like, scoring), scoring), complete
 
-        scores = jax.lax.cond(any_lane(due), score, lambda: run.scores)
-        return run._replace(over=over, evaluated=evaluated, scores=scores)
+        scores, scoring, complete = jax.lax.cond(any_lane(due), score, lambda: (run.scores, run.scoring, due))
+        over, evaluated = run.over | failed | (spent & complete), choose(complete, reached, run.evaluated)
+        return run._replace(over=over, evaluated=evaluated, scores=scores, scoring=scoring)
 
-    def _score(self, training: Training, key: jax.Array) -> dict[str, jax.Array]:
-        agent, transform = self.iteration.agent(training), self.experiment.reward
-        policy, fraction = agent.policy(training.agent), transform.fraction(training.transform)
-        scores = greedy_scores(self.experiment.env, agent, policy, fraction, key, self.experiment.greedy_episodes)
-        return scores | dict(transform.metrics(training.transform))
+    def _player(self, training: Training) -> Player:
+        agent, fraction = self.iteration.agent(training), self.experiment.reward.fraction(training.transform)
+        act = functools.partial(agent.greedy, agent.policy(training.agent))
+        return Player(self.experiment.env.for_evaluation(), act, fraction)
+
+    def _greedy_limit(self, training: Training) -> jax.Array:
+        env, given = self.experiment.env.for_evaluation(), self.budget.greedy_steps
+        usual = env.horizon if env.scored_whole else jnp.maximum(training.steps, GREEDY_STEPS)
+        return jnp.minimum(jnp.where(given > 0, given, usual), env.horizon).astype(jnp.int32)
+
+    def _scores(self, training: Training, scoring: Scoring | None, key: jax.Array) -> dict[str, jax.Array]:
+        """The means over the greedy episodes. An environment's exact scores prevail."""
+        agent, player = self.iteration.agent(training), self._player(training)
+
+        def value(observation: jax.Array) -> jax.Array:
+            return agent.values(agent.policy(training.agent), observation).max()
+
+        played = {} if scoring is None else player.means(scoring, self._greedy_limit(training))
+        exact = player.env.assess(lambda observation: player.act(observation, key), value, player.fraction)
+        return scalars({**played, **exact, **self.experiment.reward.metrics(training.transform)})
 
     def _spent(self, training: Training) -> jax.Array:
         spent = training.ruined | (training.steps >= self.budget.steps)
@@ -121,6 +147,11 @@ class Loop:
 
     def _position(self, training: Training) -> jax.Array:
         return training.steps if self.budget.episodes is None else training.episodes
+
+
+def _chunk_steps(training: Training) -> int:
+    """Passes over the whole state must stay a small part of a chunk."""
+    return max(CHUNK_STEPS, count_bytes(training) // 32)
 
 
 def train(experiment: Experiment | Lowered, key: jax.Array) -> tuple[Any, dict[str, jax.Array]]:

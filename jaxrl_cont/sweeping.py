@@ -15,8 +15,8 @@ import numpy as np
 from jaxrl_cont import serialize
 from jaxrl_cont.core.coerce import coerce
 from jaxrl_cont.engine.checkpoint import Checkpoint
-from jaxrl_cont.engine.driver import Driver, choose_devices
-from jaxrl_cont.engine.grid import Axis, Grid, expand, read_axes, read_seeds
+from jaxrl_cont.engine.driver import Driver, choose_devices, refuse_forking
+from jaxrl_cont.engine.grid import MAX_RUNS, Axis, Grid, expand, read_axes, read_seeds
 from jaxrl_cont.engine.plan import Plan, check_curves
 from jaxrl_cont.engine.program import Output
 from jaxrl_cont.experiment import Experiment
@@ -58,7 +58,7 @@ def sweep(
         checkpoint: a folder in which progress is kept, so that the same call goes on where it stopped.
         callback: called for each run as it advances, a few times a second, and at its end.
         executor: runs the work elsewhere, such as a Dask client's `get_executor()`.
-        devices: how many local JAX devices to use, or which. By default all.
+        devices: how many local JAX devices to use, or which. By default all, or `jax.default_device`.
         width: runs in one vmapped batch, a power of two. By default 1 on a CPU, and all that fit on an accelerator.
         one_program: pads all cells into one compiled program, even where several would be faster.
     """
@@ -67,8 +67,12 @@ def sweep(
     if width is not None and (width < 1 or width & (width - 1)):
         raise ValueError(f"`width` must be a power of two, not {width}: at other widths bits depend on the lane")
     axes, seed_list = read_axes(grid), read_seeds(seeds)
-    if not any(path in ("episodes", "steps", "record_every") for axis in axes for path in axis.paths):
-        check_curves(len(seed_list) * math.prod(len(axis.labels) for axis in axes), experiment)
+    refuse_forking(executor)
+    runs = len(seed_list) * math.prod(len(axis.labels) for axis in axes)
+    if runs > MAX_RUNS:
+        raise ValueError(f"This sweep has {runs:,} runs, and one sweep takes {MAX_RUNS:,} at most")
+    budget_varies = any(path in ("episodes", "steps", "record_every") for axis in axes for path in axis.paths)
+    check_curves(runs, 1 if budget_varies else -(-experiment.extent // experiment.window))
     cells, chosen = expand(experiment, axes), choose_devices(devices)
     plan = Plan(cells, seed_list, chosen, width, one_program)
     driver = Driver(plan, chosen, executor)
@@ -90,8 +94,8 @@ def sweep(
     try:
         with contextlib.ExitStack() as stack:
             saved = None
-            if checkpoint is not None:
-                saved = Checkpoint(Path(checkpoint).expanduser(), _identity(plan, axes, driver))
+            if checkpoint is not None and (identity := _identity(plan, axes, driver)):
+                saved = Checkpoint(Path(checkpoint).expanduser(), identity)
                 stack.callback(saved.close)
                 for batch, output in saved.load():
                     take(batch, output)
@@ -114,7 +118,9 @@ def sweep(
             _partial[:] = [collector.results()]
             error.add_note("What was computed so far is in jaxrl_cont.partial_results().")
         raise
-    return collector.results()
+    results = collector.results()
+    _warn_of_cuts(results, plan)
+    return results
 
 
 def partial_results() -> Results:
@@ -124,16 +130,41 @@ def partial_results() -> Results:
     return _partial[0]
 
 
-def _identity(plan: Plan, axes: list[Axis], driver: Driver) -> dict[str, Any]:
+def _identity(plan: Plan, axes: list[Axis], driver: Driver) -> dict[str, Any] | None:
+    """What must be equal for a checkpoint to be resumed, or None if that cannot be known."""
+    programs = driver.fingerprints()
+    if not all(program.identified for program in programs):
+        warnings.warn(
+            "`checkpoint` is not used: this experiment calls back into Python, so nothing could show that a later "
+            "call is the same one. Run a few seeds at a time, and save their results",
+            stacklevel=3,
+        )
+        return None
     arrays: dict[str, Any] = {}
+    # The programs identify the code, so an edit that changes no computation loses no checkpoint.
+    settings = [serialize.without_sources(serialize.encode(cell, arrays)) for cell in plan.cells]
     return {
         "the seeds": plan.seeds,
         "the grid": [(axis.name, axis.labels) for axis in axes],
-        "the experiment's settings": [serialize.encode(cell, arrays) for cell in plan.cells],
+        "the experiment's settings": settings,
         "the version of JAX": jax.__version__,
+        "a setting of JAX": driver.settings,
         "the devices, `width` or `one_program`": (driver.device.platform, plan.groups, plan.widths),
-        "the code (your own, or jaxrl_cont's) or a setting of JAX": driver.digests(),
+        "the code (your own, or jaxrl_cont's) or one of its constants": [program.digest for program in programs],
     }
+
+
+def _warn_of_cuts(results: Results, plan: Plan) -> None:
+    """Where a task is meant to go on for ever, or the user has set the limit, a cut is no surprise."""
+    if "greedy_cut_at" in results.data:
+        expected = [cell.env.continuing or cell.greedy_steps is not None for cell in plan.cells]
+        cuts = results.data.greedy_cut_at.values.reshape(len(plan.cells), -1)[np.logical_not(expected)]
+        if (cuts := cuts[cuts > 0]).size:
+            warnings.warn(
+                f"In {cuts.size:,} runs, greedy episodes were cut before their time limit, the first at step "
+                f"{cuts.min():,.0f}. `greedy_cut_at` says where. Raise Experiment.greedy_steps to play them out",
+                stacklevel=3,
+            )
 
 
 def _notify(callback: Any, plan: Plan, axes: list[Axis], batch: int, output: Output) -> None:

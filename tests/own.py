@@ -1,5 +1,6 @@
 """Parts as a user writes them, outside the package."""
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
@@ -86,3 +87,59 @@ class Recorder(rl.Agent):
         new = jnp.hstack([x.reshape(len(valid), -1).astype(float) for x in fields])
         places = jnp.where(valid, count + jnp.cumsum(valid) - 1, len(rows))
         return (rows.at[places].set(new, mode="drop"), count + valid.sum()), {}
+
+
+class Idle(rl.Environment):
+    """Actions do nothing. An episode lasts `short` or `long` steps at even odds, and each step pays `reward`."""
+
+    short: float = 1.0
+    long: float = 100.0
+    reward: float = 1.0
+
+    @property
+    def observation_space(self):
+        return rl.Box(0, 1)
+
+    @property
+    def action_space(self):
+        return rl.Discrete(2)
+
+    def reset(self, key):
+        return jnp.where(rl.Discrete(2).sample(key), self.long, self.short).astype(jnp.int32)
+
+    def observe(self, left):
+        return jnp.zeros(1)
+
+    def step(self, key, left, action):
+        return rl.Step(left - 1, self.reward, left == 1)
+
+
+class Counter(rl.Agent):
+    """Takes action 0 for `switch` steps, and action 1 from then on. With `envs`, it updates after 8 steps in each."""
+
+    switch: float = 0.0
+    envs: int = 0
+
+    @property
+    def rollout(self):
+        return rl.Rollout(8, self.envs) if self.envs else None
+
+    def init(self, key):
+        return jnp.zeros((), jnp.int32)
+
+    def greedy(self, steps, observation, key):
+        return (steps >= self.switch).astype(int)
+
+    def act(self, steps, observation, key):
+        return self.greedy(steps, observation, key), None
+
+    def update(self, steps, t, key):
+        return steps + t.valid.sum(dtype=jnp.int32), {}
+
+
+class Body(nn.Module):
+    activation: object = nn.relu
+
+    @nn.compact
+    def __call__(self, x):
+        return self.activation(nn.Dense(8)(x))

@@ -140,6 +140,7 @@ def test_tidy_tables(study):
         "episode",
         "episode_length",
         "episode_return",
+        "reward_rate",
     ]
 
 
@@ -184,3 +185,10 @@ def test_a_policys_map_and_animation(study):
     policy = study.policy(gamma=0.99, alpha=0.5, seed=0)
     assert len(policy.plot().lines[-1].get_xdata()) == policy.rollout().length + 1
     assert policy.animate(max_frames=3).to_jshtml().count("data:image/png") == 3
+
+
+def test_best_passes_over_a_setting_that_fails_on_any_seed(study):
+    lucky = np.zeros((2, 3, 6))
+    lucky[1, 2], lucky[0, 1] = 9, 5
+    best = edited(study, greedy_return=(..., lucky), status=((1, 2, 5), "diverged")).best(over="greedy")
+    assert (best.setting, best.score) == ({"gamma": 0.9, "alpha": 0.1}, 5)

@@ -48,7 +48,28 @@ def test_few_seeds_give_no_verdict():
     assert np.isnan(interval(np.array([1.0])).low)
 
 
-def test_differences_without_spread_are_judged_by_their_signs():
+def test_differences_without_spread_have_a_verdict():
     assert paired(np.ones(10), np.zeros(10))["verdict"] == "higher"
     assert paired(np.full(10, -np.inf), np.zeros(10))["verdict"] == "lower"
     assert paired(np.ones(10), np.ones(10))["verdict"] == "cannot tell"
+
+
+def test_a_few_ruined_seeds_make_a_setting_lower():
+    growth = np.array([-np.inf] * 2 + [0.02] * 38)
+    assert paired(growth, np.zeros(40))["verdict"] == "lower"
+    assert paired(growth, growth[::-1] / 2)["verdict"] == "cannot tell"
+
+
+def test_a_spread_of_nothing_and_a_tiny_one_get_one_verdict():
+    assert {paired(np.array([500.0] * 4 + [x]), np.full(5, 9.0))["verdict"] for x in (499, 500)} == {"higher"}
+
+
+def test_rounding_is_no_difference():
+    assert paired(np.full(10, np.float32(0.1)), np.full(10, 0.1))["verdict"] == "cannot tell"
+
+
+@given(st.lists(st.tuples(*[st.sampled_from([-np.inf, 0, 0, 1, 1, 2, 500])] * 2), min_size=5), st.integers(1, 4))
+def test_a_verdict_agrees_with_its_interval_and_its_p_value(pairs, comparisons):
+    row = paired(*np.array(pairs, float).T, comparisons=comparisons)
+    assert (row["verdict"] == "higher", row["verdict"] == "lower") == (row["low"] > 0, row["high"] < 0)
+    assert (row["verdict"] != "cannot tell") == (row["p_value"] < 0.05)

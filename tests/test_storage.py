@@ -1,7 +1,12 @@
+import dataclasses
+import functools
 import json
 from pathlib import Path
 
+import flax.linen as nn
+import gymnax
 import h5py
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import xarray as xr
@@ -10,7 +15,7 @@ from numpy.testing import assert_allclose
 import jaxrl_cont as rl
 from jaxrl_cont import serialize
 from tests.cases import ENVS, assert_same_bits, name, sweep
-from tests.own import Corridor, TableQ
+from tests.own import Body, Corridor, TableQ
 from tests.processes import python
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -33,7 +38,7 @@ def test_results_come_back_whole(study, saved):
 def test_plain_xarray_opens_the_file(study, saved):
     with xr.open_dataset(saved) as data:
         xr.testing.assert_equal(data, study.data)
-        assert data.jaxrl_cont_format == 1
+        assert data.jaxrl_cont_format == 2
         assert "jax" in json.loads(data.versions)
 
 
@@ -95,3 +100,86 @@ def test_format_1_keeps_opening():
         assert_allclose(results.data.episode_return.sel(case=case, seed=1), known["episode_return"])
         assert_allclose(policy.values(known["observation"]), known["values"], rtol=1e-4, atol=1e-6)
         assert_allclose(policy(known["observation"]), known["action"], rtol=1e-4, atol=1e-6)
+
+
+def test_no_flipped_bit_goes_unnoticed(saved):
+    data = saved.read_bytes()
+    places = [data.index(np.float64(0.1).tobytes()) + 6, data.index(b'"alpha": 0.5') + 11, 0, len(data) - 70]
+    for place in [*places, len(data) - 1, *np.random.default_rng(0).integers(len(data), size=50)]:
+        saved.write_bytes(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
+        with pytest.raises(ValueError, match="damaged"):
+            rl.load(saved)
+
+
+ODD_NAMES = ["configuration", "low", "values", "score", "status_", "run", "failed", "finished", "policies_0"]
+
+
+def test_any_name_of_a_metric_or_an_axis_works(tmp_path):
+    axes, metrics = [*ODD_NAMES, "episode_length"], [*ODD_NAMES, "cost/fuel", "50% ", "-x", "%2F", "größe"]
+
+    def step(self, key, state, action):
+        return Corridor.step(self, key, state, action)._replace(metrics=dict.fromkeys(metrics, self.low))
+
+    odd = type(
+        "Odd", (Corridor,), {"__annotations__": dict.fromkeys(axes, float), **dict.fromkeys(axes, 1.0), "step": step}
+    )
+    experiment = rl.Experiment(odd(), TableQ(), steps=500)
+    for grid in [{"agent.alpha": [0.1, 0.2]}, *({f"env.{axis}": [1, 2]} for axis in axes)]:
+        results = sweep(experiment, grid, seeds=5)
+        results.save(tmp_path / "a.nc", overwrite=True)
+        loaded, axis = rl.load(tmp_path / "a.nc"), results.data.status.dims[0]
+        assert_same_bits(loaded, results)
+        for metric in metrics if axis == "alpha" else ["cost/fuel"]:
+            expected = loaded.summary("episode_length").score * ([1, 2] if axis == "low" else 1)
+            assert_allclose(loaded.summary(metric).score, expected, rtol=1e-6)
+        assert len(loaded.compare()) == len(loaded.plot_sensitivity(axis).containers) == 1
+        assert len(loaded.plot("cost/fuel").lines) == 2
+        plt.close("all")
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "complex64"])
+def test_parameters_of_any_dtype_are_saved(tmp_path, dtype):
+    class Narrow(TableQ):
+        def policy(self, table):
+            return {"table": table.astype(dtype), "scalar": table.sum().astype(dtype)}
+
+        def values(self, table, observation):
+            return super().values(table["table"].real if isinstance(table, dict) else table, observation)
+
+    results = sweep(rl.Experiment(Corridor(), Narrow(), episodes=30), seeds=2)
+    results.save(tmp_path / "a.nc")
+    loaded = rl.load(tmp_path / "a.nc", [Corridor, Narrow]).policy(seed=1)
+    assert loaded([2]) == 1
+    for part, values in results.policy(seed=1).parameters.items():
+        np.testing.assert_array_equal(loaded.parameters[part], values, strict=True)
+    with h5py.File(tmp_path / "a.nc") as file:  # The C library of netCDF has neither type.
+        file.visititems(lambda _, item: None if getattr(item, "dtype", None) not in ("f2", "c8") else 1 / 0)
+
+
+@pytest.mark.parametrize("file", ["format-1-tiles", "format-1-own"])
+def test_the_policies_of_format_1_act_as_they_did(file, tmp_path):
+    """Each JSON file holds what the version that wrote the results got from each policy at some observations."""
+    task = gymnax.make("MountainCar-v0")
+    types = [Corridor, TableQ, Body, functools.partial(nn.leaky_relu, negative_slope=0.9), task[0], type(task[1])]
+    results, expected = rl.load(FIXTURES / f"{file}.nc", types), json.loads((FIXTURES / f"{file}.json").read_text())
+    with xr.open_dataset(FIXTURES / f"{file}.nc") as plain:
+        xr.testing.assert_equal(results.data, plain)
+    results.save(tmp_path / "again.nc")
+    for each in (results, rl.load(tmp_path / "again.nc", types)):
+        assert each.data.case.values.tolist() == list(expected)
+        for case, known in expected.items():
+            policy = each.policy(case=case, seed=1)
+            assert_allclose(policy.values(known["observations"]), known["values"], rtol=1e-4, atol=1e-5)
+            assert_allclose(policy(known["observations"]), known["actions"], rtol=1e-4, atol=1e-5)
+
+
+def test_a_study_in_format_1_grows():
+    old = rl.load(FIXTURES / "format-1-grid.nc")
+    experiment = old.experiment(lam=0.5, alpha=0.01)
+    assert_allclose(old.scores(), old.data.episode_return[..., -2:].mean("step"), rtol=1e-6)
+    grid = {"agent.lam": [0.5], "agent.alpha": [0.01, 0.02]}
+    grown = rl.concat([old.sel(lam=[0.5]), sweep(experiment, grid, seeds=[2])])
+    assert grown.summary().scored.tolist() == [3, 3]
+    assert rl.concat([old, sweep(experiment, grid | {"agent.lam": [0.7]}, seeds=2)]).data.sizes["lam"] == 3
+    with pytest.raises(ValueError, match="'steps'"):
+        rl.concat([old, sweep(dataclasses.replace(experiment, steps=999), grid | {"agent.lam": [0.7]}, seeds=2)])

@@ -5,8 +5,19 @@ from tests.processes import ROOT, python
 
 # Each layer imports only from itself and from those before it.
 LAYERS = [
-    *("core", "linear", "envs", "bases", "rewards", "agents", "experiment", "evaluate", "records", "iteration", "loop"),
-    *("interop", "serialize", "conformance", "engine", "results", "sweeping", "backtesting", "presets", "reports"),
+    *("core", "linear", "envs", "bases", "rewards", "agents", "experiment", "records", "evaluate", "iteration", "loop"),
+    *(
+        "identity",
+        "interop",
+        "serialize",
+        "conformance",
+        "engine",
+        "results",
+        "sweeping",
+        "backtesting",
+        "presets",
+        "reports",
+    ),
     "cli",
 ]
 

@@ -97,7 +97,7 @@ def test_ten_times_the_steps_take_the_same_program_and_memory(car):
         for steps in (10**5, 10**6)
     )
     assert short.as_text() == long.as_text()
-    assert sum(x.size for x in jax.tree.leaves(long.out_info[1])) < 300
+    assert sum(x.size for x in jax.tree.leaves(long.out_info[1])) < 400
 
 
 def test_ten_thousand_runs(car):

@@ -15,6 +15,11 @@ GOLDEN = 0x9E3779B1  # 2³² over the golden ratio: its multiples are far apart
 SHUFFLE_TURNS = 24  # each leaves a number in its place with a chance of a half
 
 
+def seeded(seed: Any) -> jax.Array:
+    """What `jax.random.key(seed)` gives under JAX's default settings, whatever the settings are."""
+    return jax.random.wrap_key_data(jnp.array([0, seed], jnp.uint32), impl="threefry2x32")
+
+
 @jax.jit
 def numbered_keys(key: jax.Array, numbers: Any, stream: Any = 0) -> jax.Array:
     """A fresh key for each of `numbers`: (stream, number), enciphered by `key` in a Feistel network."""

@@ -26,18 +26,24 @@ def coerce(name: str, value: Any, hint: Any) -> Any:
     """Returns `value` as the first member of `hint` that it fits: 1 as 1.0, 1e6 as 1000000, a range as a tuple."""
     if isinstance(value, ARRAYS) and value.ndim == 0:
         value = value.item()
-    for option in options(hint):
-        with contextlib.suppress(_Mismatch):
-            return _convert(value, option)
+    with contextlib.suppress(_Mismatch):
+        return _convert(value, hint)
     advice = ""
     if isinstance(value, type):
         advice = f". Add the brackets: {value.__name__}()"
     elif isinstance(value, (list, range, *ARRAYS)) and {float, int} & set(options(hint)):
         advice = ". To try several values, put them in a sweep's grid"
-    raise ValueError(f"{name} must be {' or '.join(map(_describe, options(hint)))}, not {value!r}{advice}")
+    elif hasattr(hint, "_advice"):
+        advice = f". {hint._advice}"
+    raise ValueError(f"{name} must be {_describe(hint)}, not {value!r}{advice}")
 
 
 def _convert(value: Any, hint: Any) -> Any:
+    if len(options(hint)) > 1:
+        for option in options(hint):
+            with contextlib.suppress(_Mismatch):
+                return _convert(value, option)
+        raise _Mismatch
     origin = typing.get_origin(hint) or hint
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if origin is float and is_number and np.isfinite(float(value)):
@@ -67,6 +73,8 @@ def _convert(value: Any, hint: Any) -> Any:
 
 
 def _describe(hint: Any) -> str:
+    if len(options(hint)) > 1:
+        return " or ".join(map(_describe, options(hint)))
     origin = typing.get_origin(hint) or hint
     if origin is Literal:
         return "one of " + ", ".join(map(repr, typing.get_args(hint)))

@@ -24,7 +24,7 @@ def _any_lane(size: int, batched: Any, flags: jax.Array) -> tuple[jax.Array, boo
 
 @jax.custom_batching.custom_vmap
 def _stop_or_mask(active: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """(go on, mask). The constant one of the two is compiled away."""
+    """Whether the loop goes on, and the mask for its pass. One run stops, so its mask is a constant True."""
     return active, jnp.array(True)
 
 

@@ -107,8 +107,18 @@ def settings(part: Any) -> list[dataclasses.Field[Any]]:
 
 
 def same(a: Any, b: Any) -> bool:
-    """Equality that also suits arrays."""
-    return np.array_equal(a, b) if isinstance(a, ARRAYS) or isinstance(b, ARRAYS) else bool(a == b)
+    """Equality that also suits arrays, and tuples, lists and dicts of them."""
+    if a is b:
+        return True
+    if isinstance(a, ARRAYS) or isinstance(b, ARRAYS):
+        return np.array_equal(a, b)
+    if hasattr(a, "equals") or hasattr(b, "equals"):  # These are pandas's tables, whose `==` goes cell by cell.
+        return type(a) is type(b) and a.equals(b)
+    if isinstance(a, tuple | list) and type(a) is type(b):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, dict) and type(a) is type(b):
+        return a.keys() == b.keys() and all(same(a[name], b[name]) for name in a)
+    return bool(a == b)
 
 
 def brief(value: Any) -> str:
@@ -140,6 +150,24 @@ def capacities(part: Part) -> list[Any]:
     return [getattr(each, name) for each in walk(part) for name, kind in each._kinds.items() if kind == "capacity"]
 
 
+def can_pad(part: Part) -> bool:
+    """Whether capacities in this part may be raised. Another class must say so itself, and does not inherit it."""
+    return is_ours(type(part)) or vars(type(part)).get("paddable", False)
+
+
+def is_ours(code: Any) -> bool:
+    """Whether a class or a function is this package's."""
+    return getattr(code, "__module__", "").startswith("jaxrl_cont.")
+
+
+def without_capacities(part: P) -> P:
+    """The part with the shapes of its capacities in place of their values, wherever they can be padded."""
+    if not can_pad(part):
+        return part
+    own = {name: np.shape(getattr(part, name)) for name, kind in part._kinds.items() if kind == "capacity"}
+    return map_children(part.evolve(**own), without_capacities)
+
+
 def with_capacities(part: P, values: Iterator[Any]) -> P:
     own = {name: next(values) for name, kind in part._kinds.items() if kind == "capacity"}
     return map_children(part.evolve(**own), lambda child: with_capacities(child, values))
@@ -162,7 +190,7 @@ def _usual_kind(hint: Any) -> Kind:
     def is_traced(option: Any) -> bool:
         origin = typing.get_origin(option) or option
         if origin is tuple:
-            return any(map(is_traced, typing.get_args(option)))
+            return any(_usual_kind(item) == "traced" for item in typing.get_args(option))
         return origin in (float, *ARRAYS) or (isinstance(origin, type) and issubclass(origin, Part))
 
     return "traced" if any(map(is_traced, options(hint))) else "static"
@@ -175,27 +203,40 @@ def _check_limits(name: str, value: Any, limits: dict[str, float]) -> None:
         raise ValueError(f"{name} must be {wanted}, not {brief(value)}")
 
 
-class _Shared:
-    """A static array, compared by content."""
+class _Static:
+    """A static value, compared by content and type: 1, 1.0 and True compile to different programs."""
 
-    def __init__(self, array: np.ndarray) -> None:
-        self.array = array
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Shared) and (self.array is other.array or same(self.array, other.array))
+        return isinstance(other, _Static) and (
+            self.value is other.value or (_types(self.value) == _types(other.value) and same(self.value, other.value))
+        )
 
     def __hash__(self) -> int:
-        return hash(self.array.shape)
+        return hash(type(self.value))
+
+
+def _types(value: Any) -> list[Any]:
+    return [getattr(leaf, "dtype", type(leaf)) for leaf in jax.tree.leaves(value)]
 
 
 def _flatten(part: Part) -> tuple[list[Any], tuple[Any, ...]]:
     values = [(name, kind, getattr(part, name)) for name, kind in part._kinds.items()]
     leaves = [(jax.tree_util.GetAttrKey(name), value) for name, kind, value in values if kind == "traced"]
     fixed = (value for _, kind, value in values if kind != "traced")
-    return leaves, tuple(_Shared(value) if isinstance(value, np.ndarray) else value for value in fixed)
+    return leaves, tuple(value if type(value) in (int, str, type(None)) else _Static(value) for value in fixed)
 
 
 def _unflatten(cls: type[P], fixed: tuple[Any, ...], leaves: Any) -> P:
-    part, sources = object.__new__(cls), ((x.array if isinstance(x, _Shared) else x for x in fixed), iter(leaves))
+    part, sources = object.__new__(cls), ((x.value if isinstance(x, _Static) else x for x in fixed), iter(leaves))
     vars(part).update({name: next(sources[kind == "traced"]) for name, kind in cls._kinds.items()})
     return part
+
+
+class Holder(Part):
+    """State with static fields, such as names. It is made inside compiled code, so its fields are not checked."""
+
+    def __post_init__(self) -> None:
+        pass

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 
-from jaxrl_cont.core.parts import Part, map_children, setting
-from jaxrl_cont.core.schedules import Schedule
+from jaxrl_cont.core.parts import Part, setting
+from jaxrl_cont.core.schedules import resolve
 from jaxrl_cont.core.spaces import Box, Space
 
 Metrics = Mapping[str, Any]  # named scalars
@@ -62,6 +62,12 @@ class Environment(Part):
     minimize: ClassVar[bool] = False  # less of `metric` is better
     terminates: ClassVar[bool | None] = None  # whether episodes can end without a time limit, where that is known
     scored_whole: ClassVar[bool] = False  # greedy episodes are never cut short, however long they are
+    observation_settings: ClassVar[tuple[str, ...]] = ()  # settings that change only what the agent sees of the task
+
+    _advice: ClassVar[str] = (
+        "A gymnax task goes through from_gymnax. One from Gymnasium runs in Python and cannot be compiled: "
+        "use the built-in task of that name, or write it as a subclass of jaxrl_cont.Environment"
+    )
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -71,6 +77,11 @@ class Environment(Part):
     def horizon(self) -> int:
         """The most steps that an episode can take: `max_steps` or, without one, the most that a run takes."""
         return MAX_STEPS if self.max_steps is None else self.max_steps
+
+    @property
+    def continuing(self) -> bool:
+        """Whether there is no time limit, and episodes are not known to end by themselves."""
+        return self.max_steps is None and not self.terminates
 
     @property
     def observation_space(self) -> Box:
@@ -142,7 +153,7 @@ class Basis(Part):
 class Agent(Part):
     """A learner. Subclasses give `init`, `act`, `update` and `greedy`, and may read the task's spaces from `self`."""
 
-    # Set by `bind`, and no settings.
+    # These describe the task. They are not settings: `bind` fills them in.
     observation_space: ClassVar[Box]
     action_space: ClassVar[Any]
     max_steps: ClassVar[int]
@@ -177,7 +188,7 @@ class Agent(Part):
         raise NotImplementedError(f"{type(self).__name__} needs an `act(state, observation, key)`")
 
     def update(self, state: Any, transition: Transition, key: jax.Array, /) -> tuple[Any, Metrics]:
-        """The new state, and named scalars, which are averaged over each episode."""
+        """The new state, and named scalars, which are recorded as means over steps."""
         raise NotImplementedError(f"{type(self).__name__} needs an `update(state, transition, key)`")
 
     def policy(self, state: Any) -> Any:
@@ -200,7 +211,7 @@ class Agent(Part):
 
     def at(self, progress: Any) -> Self:
         """This agent with each schedule replaced by its value, once the given share of the budget is used."""
-        return map_children(self, lambda child: child(progress) if isinstance(child, Schedule) else child)
+        return resolve(self, progress)
 
 
 class Transform(Part):

@@ -27,6 +27,21 @@ class Schedule(Part):
         raise NotImplementedError
 
 
+def resolve(value: Any, progress: Any) -> Any:
+    """`value` with each schedule in it replaced by its number: in parts, tuples, lists and dicts, at any depth."""
+    if isinstance(value, Schedule):
+        return value(progress)
+    if isinstance(value, Part):
+        return value.evolve(**{name: resolve(getattr(value, name), progress) for name in value._kinds})
+
+    def is_part(node: Any) -> bool:
+        return isinstance(node, Part)
+
+    if not any(map(is_part, jax.tree.leaves(value, is_leaf=is_part))):
+        return value
+    return jax.tree.map(lambda leaf: resolve(leaf, progress) if is_part(leaf) else leaf, value, is_leaf=is_part)
+
+
 # A number or a schedule. An agent's methods only ever see the number of the moment.
 if TYPE_CHECKING:
     Scheduled = Any

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core.chance import uniform
+from jaxrl_cont.core.coerce import coerce
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,6 +16,13 @@ class Discrete:
     """The integers 0 .. n − 1."""
 
     n: int
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.n):
+            raise ValueError(f"Discrete takes one count, not {self.n!r}. Number the combinations of several choices")
+        object.__setattr__(self, "n", coerce("Discrete.n", self.n, int))
+        if self.n < 1:
+            raise ValueError(f"Discrete.n must be at least 1, not {self.n}")
 
     def sample(self, key: jax.Array) -> jax.Array:
         return jnp.minimum((uniform(key) * self.n).astype(int), self.n - 1)

@@ -40,9 +40,12 @@ def count_bytes(tree: Any) -> int:
 
 
 def by_name(tree: Any) -> dict[str, Any]:
-    """The leaves, in order, under their dotted paths."""
-    paths = jax.tree.leaves_with_path(tree)
-    return {jax.tree_util.keystr(path, simple=True, separator=".") or "state": leaf for path, leaf in paths}
+    """The leaves, in order, under their dotted paths. Where two paths read alike, the later has its place appended."""
+    named: dict[str, Any] = {}
+    for place, (path, leaf) in enumerate(jax.tree.leaves_with_path(tree)):
+        name = jax.tree_util.keystr(path, simple=True, separator=".") or "state"
+        named[f"{name}#{place}" if name in named else name] = leaf
+    return named
 
 
 def to_plain(tree: Any) -> Any:

@@ -3,15 +3,17 @@
 import collections
 import uuid
 from collections.abc import Generator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from typing import Any
 
 import jax
 import joblib
 
+from jaxrl_cont.core.coerce import coerce
 from jaxrl_cont.engine.plan import Plan
-from jaxrl_cont.engine.program import JaxSettings, Output, is_built_in, program_for
+from jaxrl_cont.engine.program import Output, program_for
 from jaxrl_cont.engine.worker import Job, Reply, Task, work
+from jaxrl_cont.identity import Fingerprint, JaxSettings, is_built_in
 
 LOCAL_SECONDS = 0.25
 REMOTE_SECONDS = 1.0
@@ -32,10 +34,12 @@ class Driver:
         firsts = (plan.experiments[group[0]] for group in plan.groups)
         self.names = [None if is_built_in(first) else f"{self.sweep}-{i}" for i, first in enumerate(firsts)]
 
-    def digests(self) -> list[str]:
-        """Of each group's program."""
-        firsts = {batch.group: batch for batch in self.plan.batches}
-        return [program_for(*self.plan.inputs(b), self.device, self.names[b.group]).digest for b in firsts.values()]
+    def fingerprints(self) -> list[Fingerprint]:
+        """One for each group's program."""
+        batches = {batch.group: batch for batch in self.plan.batches}.values()
+        with self.settings.applied():
+            programs = [program_for(*self.plan.inputs(each), self.device, self.names[each.group]) for each in batches]
+        return [program.fingerprint() for program in programs]
 
     def run(self, pending: dict[int, Any]) -> Generator[dict[int, Output], None, None]:
         """Runs the batches in `pending` from their states (None is the start), and yields their outputs as they come.
@@ -93,11 +97,21 @@ class Driver:
         return Job(batch, self.names[planned.group], *self.plan.inputs(planned), state)
 
 
+def refuse_forking(executor: Executor | None) -> None:
+    if isinstance(executor, ProcessPoolExecutor) and executor._mp_context.get_start_method() == "fork":  # type: ignore[union-attr]
+        raise ValueError(
+            "This executor forks its workers, and JAX hangs in a forked process. "
+            'Use ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))'
+        )
+
+
 def choose_devices(devices: Any) -> list[Any]:
-    """All local devices, the first so many, or those listed."""
-    local = jax.local_devices()
+    """Those listed, or the first so many. By default all local devices, or what `jax.default_device` names."""
+    default = jax.default_device.value
+    local = jax.local_devices(backend=getattr(default, "platform", default))
     if devices is None:
-        return local
+        return [default] if isinstance(default, jax.Device) else local
+    devices = [devices] if isinstance(devices, jax.Device) else coerce("devices", devices, int | list | tuple)
     chosen = (
         list(devices) if isinstance(devices, list | tuple) else local[:devices] if 0 < devices <= len(local) else []
     )

@@ -4,8 +4,9 @@ import collections
 import dataclasses
 import difflib
 import itertools
+import math
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,12 @@ from jaxrl_cont.records import RESERVED
 
 Grid = Mapping[Any, Any]
 MAX_RUNS = 10_000_000
+# An axis cannot share its name with a variable that every run has.
+TAKEN = RESERVED | {
+    f"{prefix}_{name}"
+    for prefix in ("episode", "final_episode", "final", "greedy", "evaluation")
+    for name in ("length", "return", "reward_rate", "truncations", "cut_at")
+}
 
 
 class Axis(NamedTuple):
@@ -37,15 +44,21 @@ def read_axes(grid: Grid | None) -> list[Axis]:
         raise ValueError(f"A grid's keys are dotted paths, or tuples of them, not {list(keys)}")
     if len(set(paths)) < len(paths):
         raise ValueError(f"The path {_repeated(paths)!r} is in the grid twice")
+    if (cells := math.prod(len(given) for given in (grid or {}).values() if _has_length(given))) > MAX_RUNS:
+        raise ValueError(f"This grid has {cells:,} cells, and one sweep takes {MAX_RUNS:,} runs at most")
     ends = collections.Counter(path.rpartition(".")[2] for path in paths)
 
     def name(path: str) -> str:
         end = path.rpartition(".")[2]
-        if end in RESERVED:
+        if end in TAKEN:
             return path if "." in path else f"experiment.{path}"
         return path if ends[end] > 1 else end
 
-    return [_read_axis(key, {path: name(path) for path in group}, (grid or {})[key]) for key, group in keys.items()]
+    axes = [_read_axis(key, {path: name(path) for path in group}, (grid or {})[key]) for key, group in keys.items()]
+    names = [each for axis in axes for each in (axis.name, *axis.members)]
+    if len(set(names)) < len(names):
+        raise ValueError(f"Two axes of this grid would be named {_repeated(names)!r}. Reorder the paths in the tuple")
+    return axes
 
 
 def read_seeds(seeds: Any) -> list[int]:
@@ -152,6 +165,10 @@ def _paths(target: Any) -> Iterator[str]:
     for field in settings(target) if dataclasses.is_dataclass(target) else []:
         yield field.name
         yield from (f"{field.name}.{path}" for path in _paths(getattr(target, field.name)))
+
+
+def _has_length(values: Any) -> bool:
+    return isinstance(plain(values), Sized)
 
 
 def _repeated(items: list[Any]) -> Any:

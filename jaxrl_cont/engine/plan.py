@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import psutil
 
 from jaxrl_cont.core.parts import capacities
+from jaxrl_cont.engine.memory import refuse_beyond_memory
 from jaxrl_cont.engine.shapes import COLUMN_BYTES, Shapes, shapes_of
-from jaxrl_cont.experiment import Experiment, Lowered, pad
+from jaxrl_cont.experiment import Experiment, Lowered, canonical, pad
+from jaxrl_cont.identity import Identity, identify
 
 COMPILE_NANOSECONDS = 1e9
 ACCELERATOR_DISCOUNT = 1000  # a step there costs launches, and little for its arithmetic
@@ -42,11 +43,13 @@ class Plan:
         if one_program and len(families) > 1:
             raise ValueError(
                 f"one_program=True, but this grid needs {len(families)} programs: its cells differ in a class or in a "
-                "static setting, such as a layer's size"
+                "static setting, such as a layer's size, or in a size inside a class of your own that does not say "
+                "`paddable = True`"
             )
 
         self.shapes: dict[int, Shapes] = {}
         self.groups: list[list[int]] = []
+        self._buckets = [bucket for family in families.values() for bucket in family.values()]
         for family in families.values():
             for bucket in family.values():
                 self.shapes |= dict.fromkeys(bucket, shapes_of(self.experiments[bucket[0]]))
@@ -57,7 +60,7 @@ class Plan:
         self.batches: list[Batch] = []
         for number, group in enumerate(self.groups):
             for cell, padded in zip(group, pad([self.experiments[cell] for cell in group]), strict=True):
-                self.experiments[cell] = jax.tree.map(_canonical, padded)
+                self.experiments[cell] = jax.tree.map(canonical, padded)
             runs = [cell * len(seeds) + seed for cell in group for seed in range(len(seeds))]
             lanes = width or (self._accelerator_width(group, len(devices)) if accelerated else 1)
             self.widths.append(lanes)
@@ -76,7 +79,22 @@ class Plan:
     def check_memory(self, workers: int) -> None:
         results = len(self.seeds) * sum(shapes.result_bytes for shapes in self.shapes.values())
         batch = max(width * self._working_bytes(group) for group, width in zip(self.groups, self.widths, strict=True))
-        _refuse_beyond_memory(len(self.cells) * len(self.seeds), results, 3 * batch * min(workers, len(self.batches)))
+        # Cells can differ in their budgets, and each curve has room for the points of all.
+        budgets = {(cell.extent, cell.window): cell for cell in self.cells}.values()
+        working = 3 * batch * min(workers, len(self.batches))
+        refuse_beyond_memory(results, working)
+        if len(budgets) > 1 and self.cells[0].unit == "step":
+            points = len(np.unique(np.concatenate([cell.curve_points() for cell in budgets])))
+        else:
+            points = max(-(-cell.extent // cell.window) for cell in budgets)
+        refuse_beyond_memory(COLUMN_BYTES * points * len(self.cells) * len(self.seeds), working)
+
+    def identities(self) -> list[Identity]:
+        """One for each cell. Cells that differ only in traced settings have the same."""
+        found: dict[int, Identity] = {}
+        for bucket in self._buckets:
+            found |= dict.fromkeys(bucket, identify(self.cells[bucket[0]].lower()))
+        return [found[cell] for cell in range(len(self.cells))]
 
     def _merge(self, buckets: list[list[int]], price: float) -> list[list[int]]:
         """Joins the two groups whose padding costs least, for as long as that is less than one more compile."""
@@ -113,25 +131,10 @@ class Plan:
         return max(self.shapes[cell].working_bytes for cell in group)
 
 
-def check_curves(runs: int, experiment: Experiment) -> None:
+def check_curves(runs: int, points: int) -> None:
     """Refuses a sweep whose curves alone cannot fit, before its grid is expanded."""
-    _refuse_beyond_memory(runs, runs * (1024 + COLUMN_BYTES * -(-experiment.extent // experiment.window)), 0)
-
-
-def _refuse_beyond_memory(runs: int, results: int, working: int) -> None:
-    memory = psutil.virtual_memory().total
-    if results + working > 0.8 * memory:
-        raise ValueError(
-            f"This sweep of {runs:,} runs needs about {(results + working) / 1e9:,.1f} GB of memory "
-            f"({results / 1e9:,.1f} GB for its results), and this machine has {memory / 1e9:,.1f} GB. Use fewer seeds, "
-            "settings or features in each sweep, or a budget of `steps` alone, whose curves have 100 points"
-        )
+    refuse_beyond_memory(runs * (1024 + COLUMN_BYTES * points), 0)
 
 
 def _likely_steps(cell: Experiment) -> float:
     return min(cell.steps or math.inf, (cell.episodes or math.inf) * min(cell.env.horizon, 100))
-
-
-def _canonical(leaf: Any) -> np.ndarray:
-    array = np.asarray(leaf)
-    return array.astype(jax.dtypes.canonicalize_dtype(array.dtype))

@@ -1,48 +1,26 @@
 """The compiled functions of one group of runs, kept for later sweeps."""
 
 import collections
-import contextlib
 import functools
-import hashlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from jaxrl_cont.core.parts import Part, walk
+from jaxrl_cont.core.chance import seeded
 from jaxrl_cont.core.trees import by_name, from_plain, to_plain
+from jaxrl_cont.engine.memory import refuse_beyond_memory
 from jaxrl_cont.experiment import Lowered
+from jaxrl_cont.identity import Fingerprint, JaxSettings, fingerprint
+from jaxrl_cont.identity.objects import digest
 from jaxrl_cont.loop import Loop
 
 KEPT_PROGRAMS = 64
 # Level 1 compiles a third sooner and runs as fast. Without the second, XLA leaves half of AVX-512's width unused.
 CPU_OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
-
-
-class JaxSettings(NamedTuple):
-    """The caller's settings. JAX holds them for each thread, so every worker has to take them up again."""
-
-    x64: bool
-    precision: str | None
-    rank_promotion: str
-
-    @classmethod
-    def current(cls) -> "JaxSettings":
-        names = ("jax_enable_x64", "jax_default_matmul_precision", "jax_numpy_rank_promotion")
-        return cls(*(getattr(jax.config, name) for name in names))
-
-    @contextlib.contextmanager
-    def applied(self) -> Iterator[None]:
-        precision, promotion = (
-            jax.default_matmul_precision(self.precision),
-            jax.numpy_rank_promotion(self.rank_promotion),
-        )
-        with jax.enable_x64(self.x64), precision, promotion:
-            yield
 
 
 class Output(NamedTuple):
@@ -65,7 +43,7 @@ class Program:
 
         def start(leaves: Any, seed: Any) -> Any:
             nonlocal model
-            run = Loop(jax.tree.unflatten(tree, leaves)).init(jax.random.key(seed))
+            run = Loop(jax.tree.unflatten(tree, leaves)).init(seeded(seed))
             model = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), run)
             return jax.tree.leaves(to_plain(run))
 
@@ -80,16 +58,19 @@ class Program:
         self.seconds_per_chunk: float | None = None
         place = jax.sharding.make_single_device_sharding(device)
         placed = functools.partial(jax.tree.map, lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=place))
-        starting = jax.jit(over_lanes(start), keep_unused=True).lower(*placed((leaves, seeds)))
+        starting = jax.jit(over_lanes(start), keep_unused=True).trace(*placed((leaves, seeds)))
         arguments = placed((leaves, starting.out_info, jax.ShapeDtypeStruct((), jnp.int32)))
-        self._lowered = (starting, jax.jit(over_lanes(advance, in_axes=(0, 0, None))).lower(*arguments))
+        self._traced = (starting, jax.jit(over_lanes(advance, in_axes=(0, 0, None))).trace(*arguments))
+        self._lowered = [traced.lower() for traced in self._traced]
         self._lock = threading.Lock()
         self._compiled: Any = None
 
-    @functools.cached_property
-    def digest(self) -> str:
-        """Changes with anything that the computation depends on, users' own code and its constants included."""
-        return hashlib.sha256("".join(lowered.as_text() for lowered in self._lowered).encode()).hexdigest()
+    def fingerprint(self) -> Fingerprint:
+        """Taken anew each time, as a constant may share its memory with an array that the user has since changed."""
+        found = fingerprint(*(traced.jaxpr for traced in self._traced))
+        # The text adds the names of the outputs and the work of primitives that are defined outside JAX.
+        texts = [] if found.calls_python else [lowered.as_text() for lowered in self._lowered]
+        return found._replace(digest=digest("".join([found.digest, *texts])))
 
     def compiled(self) -> tuple[Any, Any]:
         with self._lock:
@@ -101,7 +82,10 @@ class Program:
                         return lowered.compile(CPU_OPTIONS if self.device.platform == "cpu" else None)
 
                 with ThreadPoolExecutor(2) as pool:
-                    self._compiled = tuple(pool.map(build, self._lowered))
+                    compiled = tuple(pool.map(build, self._lowered))
+                if self.device.platform == "cpu":  # Only now is it known how much the learner's updates need.
+                    refuse_beyond_memory(0, compiled[1].memory_analysis().temp_size_in_bytes)
+                self._compiled = compiled
         return self._compiled
 
 
@@ -109,27 +93,23 @@ _programs: collections.OrderedDict[Any, Program] = collections.OrderedDict()
 _tracing = threading.Lock()
 
 
-def is_built_in(experiment: Lowered) -> bool:
-    """Whether the experiment holds no code but this package's."""
-    data = (Part, int, float, str, tuple, type(None), np.ndarray)
-    return all(
-        type(part).__module__.startswith("jaxrl_cont.") and all(isinstance(x, data) for x in vars(part).values())
-        for part in walk(experiment)
-    )
-
-
 def program_for(experiment: Lowered, seeds: Any, device: Any, name: str | None) -> Program:
     """Built-in parts are found by their structure. Users' code can change between sweeps without a sign, as when a
-    notebook redefines a constant, so it is traced again under each sweep's own `name`, and found by its digest.
+    notebook redefines a constant, so it is traced again under each sweep's own `name`, and found by its fingerprint.
     """
     leaves, tree = jax.tree.flatten(experiment)
-    key = (name or (tree, tuple(leaf.shape for leaf in leaves), seeds.shape), device, JaxSettings.current())
+    context = (device, JaxSettings.current())
+    key = (name or (tree, tuple((leaf.shape, leaf.dtype) for leaf in leaves), seeds.shape), context)
     if (program := _programs.get(key)) is not None:
         return program
     with _tracing:
         if key not in _programs:
             program = Program(experiment, seeds, device)
-            _programs[key] = _programs.setdefault((program.digest, device), program) if name else program
+            if name and not (found := program.fingerprint()).calls_python:
+                earlier = _programs.get((found, context))
+                program = earlier if earlier and earlier.fingerprint() == found else program
+                _programs[found, context] = program
+            _programs[key] = program
         program = _programs[key]
         while len(_programs) > KEPT_PROGRAMS:
             _programs.popitem(last=False)

@@ -1,15 +1,21 @@
 """The sizes of a run, known without running or compiling it."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
 
+from jaxrl_cont.core.chance import seeded
+from jaxrl_cont.core.stepping import explaining_tracers
 from jaxrl_cont.core.trees import by_name, count_bytes, to_plain
-from jaxrl_cont.engine.program import is_built_in
 from jaxrl_cont.experiment import Lowered
+from jaxrl_cont.identity import is_built_in
+from jaxrl_cont.iteration import Iteration
 
 COLUMN_BYTES = 16  # of one point of the curves, with the usual four columns
+WINDOW_BYTES = 96  # more for each point, while a curve by step is recorded
+STEP_NUMBERS = 16  # that a rollout keeps for each step, besides two observations
 
 
 class Shapes(NamedTuple):
@@ -29,12 +35,20 @@ def shapes_of(experiment: Lowered) -> Shapes:
 def _measure(tree: Any, types: tuple[Any, ...], x64: bool) -> Shapes:
     experiment = tree.unflatten([jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type) for x in types])
 
+    rollout_bytes = 0
+
     def build(experiment: Lowered) -> Any:
-        agent = experiment.agent.bind(experiment.env).at(0.0)
-        state = agent.init(jax.random.key(0))
+        nonlocal rollout_bytes
+        iteration = Iteration(experiment)
+        agent = iteration.bound.at(0.0)
+        rollout_bytes = 4 * math.prod(iteration.shape) * (STEP_NUMBERS + 2 * agent.observation_space.size)
+        state = agent.init(seeded(0))
         policy = agent.policy(state)
         return state, policy, to_plain(policy)
 
-    state, policy, stored = jax.eval_shape(build, experiment)
-    curves = COLUMN_BYTES * (experiment.budget.points + experiment.budget.evaluations)
-    return Shapes(policy, by_name(stored), count_bytes(state) + curves + 4096, count_bytes(stored) + curves + 1024)
+    with explaining_tracers(type(experiment.agent).__name__):
+        state, policy, stored = jax.eval_shape(build, experiment)
+    budget = experiment.budget
+    curves = COLUMN_BYTES * (budget.points + budget.evaluations)
+    working = count_bytes(state) + rollout_bytes + curves + WINDOW_BYTES * budget.points * (budget.episodes is None)
+    return Shapes(policy, by_name(stored), working + 4096, count_bytes(stored) + curves + 1024)

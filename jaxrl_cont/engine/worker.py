@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxrl_cont.engine.program import JaxSettings, Output, program_for
+from jaxrl_cont.engine.program import Output, program_for
 from jaxrl_cont.experiment import Lowered
+from jaxrl_cont.identity import JaxSettings
 
 
 class Job(NamedTuple):

@@ -31,6 +31,7 @@ class Acrobot(Environment):
     angles: bool = False
 
     terminates: ClassVar[bool] = True
+    observation_settings: ClassVar[tuple[str, ...]] = ("angles",)
 
     @property
     def observation_space(self) -> Box:

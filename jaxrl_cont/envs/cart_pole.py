@@ -40,6 +40,7 @@ class CartPole(Environment):
     angular_velocity_range: float = setting(3.5, above=0)
 
     terminates: ClassVar[bool] = True
+    observation_settings: ClassVar[tuple[str, ...]] = ("velocity_range", "angular_velocity_range")
 
     @property
     def observation_space(self) -> Box:

@@ -12,48 +12,70 @@ from jaxrl_cont.results.scores import find, grid_dims
 from jaxrl_cont.results.statistics import Statistic, interval, paired
 
 
-def estimates(scores: xr.DataArray, statistic: Statistic, confidence: float, skip_failed: bool) -> xr.Dataset:
-    """`score`, `low` and `high` for each setting. A run without a score voids them, unless `skip_failed`."""
-    template = scores.isel(seed=0, drop=True)
+def estimates(
+    scores: xr.DataArray, statistic: Statistic, confidence: float, skip_failed: bool
+) -> dict[str, xr.DataArray]:
+    """`score`, `low` and `high` for each setting. A run without a score voids them, unless `skip_failed`.
+
+    They are no `Dataset`, because an axis may have one of these names.
+    """
+    template, kept = scores.isel(seed=0, drop=True), scores.notnull().all("seed") | skip_failed
     found = zip(("score", "low", "high"), interval(scores.values, statistic, confidence), strict=True)
-    table = xr.Dataset({name: template.copy(data=values) for name, values in found})
-    return table if skip_failed else table.where(scores.notnull().all("seed"))
+    return {name: template.copy(data=values).where(kept) for name, values in found}
 
 
 def summary(
-    scores: xr.DataArray, status: xr.DataArray, statistic: Statistic, confidence: float, skip_failed: bool
+    scores: xr.DataArray,
+    status: xr.DataArray,
+    remarks: dict[str, xr.DataArray],
+    statistic: Statistic,
+    confidence: float,
+    skip_failed: bool,
 ) -> pd.DataFrame:
-    table = estimates(scores, statistic, confidence, skip_failed)
-    table = table.assign({"scored": scores.count("seed")} | {name: (status == name).sum("seed") for name in STATUSES})
-    table = table.drop_vars([name for name, coord in table.coords.items() if not coord.ndim])
     dims = grid_dims(scores)
-    frame = table.to_dataframe(dims) if dims else table.expand_dims(metric=[scores.name]).to_dataframe()
-    frame.columns.name = f"{statistic} {scores.name}"
-    return frame
+    columns = estimates(scores, statistic, confidence, skip_failed) | {"scored": scores.count("seed")}
+    columns |= {name: (status == name).sum("seed") for name in STATUSES} | remarks
+    index = pd.MultiIndex.from_product(
+        [scores.indexes[dim] for dim in dims] or [[scores.name]], names=dims or ["metric"]
+    )
+    members = {
+        name: x.broadcast_like(columns["score"])
+        for name, x in scores.coords.items()
+        if set(x.dims) & set(dims) - {name}
+    }
+    columns |= {f"{name}_setting" if name in columns else str(name): x for name, x in members.items()}
+    table = {name: column.transpose(*dims).values.ravel() for name, column in columns.items()}
+    frame = pd.DataFrame(table, index if len(dims) > 1 else index.get_level_values(0))
+    return frame.rename_axis(columns=f"{statistic} {scores.name}")
 
 
-def compare(
-    scores: xr.DataArray, along: str | None, baseline: Any, confidence: float, skip_failed: bool, minimized: bool
-) -> pd.DataFrame:
+def compared_axis(scores: xr.DataArray, along: str | None) -> str:
     dims = [dim for dim in grid_dims(scores) if scores.sizes[dim] > 1]
     if along is None and len(dims) != 1:
         raise ValueError(f"Say along which axis to compare: {', '.join(dims)}" if dims else "There is only one setting")
-    along = find(along or dims[0], dims, "axis with several values named")
+    return find(along or dims[0], dims, "axis with several values named")
+
+
+def compare(
+    scores: xr.DataArray, along: str, baseline: Any, confidence: float, skip_failed: bool, minimized: xr.DataArray
+) -> pd.DataFrame:
+    """`baseline` is a label or None, and `minimized` says for each setting whether less is better."""
     labels, others = scores[along].values.tolist(), [dim for dim in grid_dims(scores) if dim != along]
     pairs = [(a, b) for b, a in itertools.combinations(labels, 2)]
     if baseline is not None:
-        if baseline not in labels:
-            raise ValueError(f"The baseline {baseline!r} is not on the axis {along!r}, which has {labels}")
         pairs = [(a, baseline) for a in labels if a != baseline]
     settings = list(itertools.product(*(scores[dim].values.tolist() for dim in others)))
     blocks = scores.transpose(*others, along, "seed").values.reshape(len(settings), len(labels), -1)
+    directions = minimized.isel({along: 0}).transpose(*others).values.ravel()
     rows = {}
-    for (setting, block), (a, b) in itertools.product(zip(settings, blocks, strict=True), pairs):
+    for (setting, block, less_is_better), (a, b) in itertools.product(
+        zip(settings, blocks, directions, strict=True), pairs
+    ):
         both = block[[labels.index(a), labels.index(b)]]
         voided = np.isnan(both).any() and not skip_failed
         first, second = both[:, :0] if voided else both
         row = paired(first, second, confidence, len(settings) * len(pairs))
-        if minimized:
+        if less_is_better:
             row["probability_of_improvement"] = 1 - row["probability_of_improvement"]
         rows[*setting, a, b] = (
             row | {"unscored": int(np.isnan(both).sum())} | ({"verdict": "unscored runs"} if voided else {})
@@ -62,14 +84,15 @@ def compare(
     return pd.DataFrame(list(rows.values()), index).rename_axis(columns=scores.name)
 
 
-def choose(scores: xr.DataArray, statistic: Statistic, minimized: bool) -> dict[str, Any]:
-    """The labels of the best setting among those in which every run has a score."""
-    values = estimates(scores, statistic, 0.95, skip_failed=False).score.values
+def choose(scores: xr.DataArray, seeds: list[int], statistic: Statistic, minimized: bool) -> dict[str, Any]:
+    """The labels of the setting that is best on `seeds`, among those in which every run on any seed has a score."""
+    eligible = scores.where(scores.notnull().all("seed")).sel(seed=seeds)
+    values = estimates(eligible, statistic, 0.95, skip_failed=False)["score"].values
     if np.isnan(values).all():
         raise ValueError(
             f"No setting has a score for {scores.name} in all of its runs: some failed (see summary()), or ended too "
             "few episodes. Raise the budget, or try over='greedy'"
         )
-    eligible = np.flatnonzero(~np.isnan(values))
-    places = np.unravel_index(eligible[np.argmin(values.ravel()[eligible] * (1 if minimized else -1))], values.shape)
+    scored = np.flatnonzero(~np.isnan(values))
+    places = np.unravel_index(scored[np.argmin(values.ravel()[scored] * (1 if minimized else -1))], values.shape)
     return {dim: scores[dim].values.tolist()[place] for dim, place in zip(grid_dims(scores), places, strict=True)}

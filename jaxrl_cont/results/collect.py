@@ -1,5 +1,6 @@
 """Gathers the outputs of batches into labelled results."""
 
+import json
 from typing import Any
 
 import jax.numpy as jnp
@@ -10,15 +11,19 @@ from jaxrl_cont.engine.grid import Axis
 from jaxrl_cont.engine.plan import Plan
 from jaxrl_cont.engine.program import Output
 from jaxrl_cont.loop import STATUSES
+from jaxrl_cont.results.cells import goal_attributes
 from jaxrl_cont.results.results import Results
-from jaxrl_cont.results.trained import Configuration, Trained, versions
+from jaxrl_cont.results.trained import Configuration, Facts, Trained, versions
 
 
 class Collector:
     def __init__(self, plan: Plan, axes: list[Axis]) -> None:
         self.plan, self.axes, self.unit = plan, axes, plan.cells[0].unit
         self.count = len(plan.cells) * len(plan.seeds)
-        self.configurations = [Configuration(cell) for cell in plan.cells]
+        self.configurations = [
+            Configuration(cell, Facts.of(cell, identity))
+            for cell, identity in zip(plan.cells, plan.identities(), strict=True)
+        ]
         self.trained = np.empty(self.count, object)
         self.trained[:] = [Trained(each, None) for each in self.configurations for _ in plan.seeds]
         status = np.full(self.count, STATUSES.index("interrupted"))
@@ -35,7 +40,9 @@ class Collector:
             self.places[dim] = [places[budget] for budget in budgets]
         for name in ("length", "return"):
             self._array(f"episode_{name}", curve=True)
-            self._array(f"greedy_{name}", curve=False)
+            if any(cell.greedy_episodes for cell in plan.cells):
+                self._array(f"greedy_{name}", curve=False)
+        self._array("reward_rate", curve=True)
 
     def add(self, batch: int, output: Output) -> None:
         records, policy = (
@@ -59,16 +66,22 @@ class Collector:
         dims, shape = tuple(coords), tuple(map(len, coords.values()))
         coords |= {name: (axis.name, labels) for axis in self.axes for name, labels in axis.members.items()}
         arrays = self.arrays | {"status": np.array(STATUSES)[self.arrays["status"]]}
-        variables = {}
+        variables: dict[str, tuple[Any, ...]] = {}
         for name, array in arrays.items():
             further = (self._dim(name),) if array.ndim > 1 else ()
             coords |= {dim: self.points[dim] for dim in further}
             variables[name] = (dims + further, array.reshape(shape + array.shape[1:]))
-        variables = {name + "_metric" * (name in coords): variable for name, variable in variables.items()}
-        goals = {(cell.env.metric, cell.env.minimize) for cell in self.plan.cells}
-        metric, minimize = goals.pop() if len(goals) == 1 else ("episode_return", False)
-        data = xr.Dataset(variables, coords, {"metric": metric, "minimize": int(minimize), "versions": versions()})
-        return Results(data, data.status.copy(data=self.trained.reshape(shape)))
+        for name in {"reward_rate", *["log_growth"] * any(cell.env.compounds for cell in self.plan.cells)} & {*arrays}:
+            variables[name] += ({"mean_over": "steps"},)
+        # A metric gives way to an axis of its name, and takes its final score along.
+        for name in [name for name in variables if name in coords]:
+            for prefix in ("", "final_"):
+                if prefix + name in variables:
+                    variables[f"{prefix}{name}_metric"] = variables.pop(prefix + name)
+        data = xr.Dataset(variables, coords)
+        trained = data.status.copy(data=self.trained.reshape(shape))
+        paths = json.dumps({axis.name: axis.paths for axis in self.axes})
+        return Results(data.assign_attrs(goal_attributes(trained), paths=paths, versions=versions()), trained)
 
     def _dim(self, name: str) -> str:
         return "evaluation" if name.startswith("evaluation_") else self.unit

@@ -1,29 +1,35 @@
 """Joins results, so that a study can grow."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxrl_cont import serialize
 from jaxrl_cont.engine.labels import label
+from jaxrl_cont.results.cells import axis_paths, goal_attributes, is_under, rounded
 from jaxrl_cont.results.results import Results
-from jaxrl_cont.results.scores import CURVE_DIMS, curve_dim, grid_dims
+from jaxrl_cont.results.scores import CURVE_DIMS, curve_dim, grid_dims, reduce_curve
+from jaxrl_cont.results.trained import Configuration
 
 
-def concat(results: Iterable[Results] | Mapping[Any, Results], dim: str | None = None) -> Results:
+def concat(
+    results: Iterable[Results] | Mapping[Any, Results], dim: str | None = None, check_code: bool = True
+) -> Results:
     """Joins a list along the one axis on which its members differ: `seed`, or an axis of the grid.
 
-    A dict becomes a new axis, named `dim` ("study" by default), with its keys as labels.
+    A dict becomes a new axis, named `dim` ("study" by default), with its keys as labels. The members of a list must
+    agree in all other settings and, unless `check_code` is False, in the user's own code.
     """
     parts = list(results.values() if isinstance(results, Mapping) else results)
     if not parts or not all(isinstance(part, Results) for part in parts):
         raise ValueError("concat takes a list or a dict of Results (for what best() returns, use its .results)")
     if len({curve_dim(part.data.episode_return) for part in parts}) > 1:
         raise ValueError("Results by episode and results by step cannot be joined")
-    sets = [part.data.assign(_trained=part._trained) for part in parts]
+    sets = [_with_finals(part.data).assign(_trained=part._trained) for part in parts]
     if isinstance(results, Mapping):
         dim = dim or "study"
         if any(dim in each.dims or dim in each.data_vars for each in sets):
@@ -35,21 +41,34 @@ def concat(results: Iterable[Results] | Mapping[Any, Results], dim: str | None =
     sets = _align([each if dim in each.dims else each.expand_dims(dim) for each in sets], dim)
     _check_labels(sets, dim)
     if not isinstance(results, Mapping):
-        _check_experiments(sets, dim)
+        _check_experiments(sets, dim, check_code)
 
-    joined = xr.concat(sets, dim, data_vars="all", coords="minimal", compat="override", join="outer")
+    joined = xr.concat(
+        sets, dim, data_vars="all", coords="minimal", compat="override", join="outer", combine_attrs="drop_conflicts"
+    )
     order = [*grid_dims(parts[0].data), "seed"]
     joined = joined.transpose(*([] if dim in order else [dim]), *order, ...)
     attrs = dict(sets[0].attrs)
     if len({(each.attrs["metric"], each.attrs["minimize"]) for each in sets}) > 1:
-        attrs |= {"metric": "episode_return", "minimize": 0}
+        attrs |= goal_attributes(joined["_trained"])
+    paths = [json.loads(each.attrs.get("paths", "{}")) for each in sets]
+    kept = {axis: own for axis, own in paths[0].items() if all(each.get(axis) == own for each in paths)}
+    attrs["paths"] = json.dumps(
+        {axis: own for axis, own in kept.items() if not (isinstance(results, Mapping) and axis == dim)}
+    )
     found = [json.loads(each.attrs["versions"]) for each in sets]
     attrs["versions"] = json.dumps({name: ", ".join(sorted({each[name] for each in found})) for name in found[0]})
     return Results(joined.drop_vars("_trained").assign_attrs(attrs), joined["_trained"])
 
 
+def _with_finals(data: xr.Dataset) -> xr.Dataset:
+    """Format 1 has no final scores for its curves by step, and would be left without any beside results that do."""
+    lacking = [str(name) for name, x in data.items() if curve_dim(x) == "step" and f"final_{name}" not in data]
+    return data.assign({f"final_{name}": reduce_curve(data, name, whole=False) for name in lacking})
+
+
 def _labels(data: xr.Dataset, dim: Any) -> list[Any]:
-    return [_rounded(each) for each in np.atleast_1d(data[dim].values).tolist()]
+    return [rounded(each) for each in np.atleast_1d(data[dim].values).tolist()]
 
 
 def _differing_axis(sets: list[xr.Dataset]) -> str:
@@ -106,43 +125,46 @@ def _check_labels(sets: list[xr.Dataset], dim: str) -> None:
         raise ValueError(f"The axis {dim!r} has numbers in some of these results and text in others")
 
 
-def _check_experiments(sets: list[xr.Dataset], dim: str) -> None:
+def _check_experiments(sets: list[xr.Dataset], dim: str, check_code: bool) -> None:
     """Whatever else differed would be credited to the axis."""
-    cells = [
-        [run.configuration.encode({}) for run in each["_trained"].isel({dim: 0, "seed": 0}).values.flat]
-        for each in sets
-    ]
-    cells = [[dict(_settings(cell)) for cell in own] for own in cells]
-
-    def on_axis(path: tuple[str, ...]) -> bool:  # an axis is named by the ends of its paths, joined by "_"
-        if "." in dim:
-            return any(
-                f"_{'.'.join(path[:end])}_" in f"_{dim.replace('experiment.', '')}_" for end in range(1, len(path) + 1)
-            )
-        return any(f"_{name}_" in f"_{dim}_" for name in path)
-
-    if dim != "seed" and not any(map(on_axis, cells[0][0])):
-        return  # an axis that a dict made
+    found = [axis_paths(each).get(dim) for each in sets]
+    if dim != "seed" and all(paths is None for paths in found):
+        return  # A dict made this axis, so anything may differ along it.
+    if len({frozenset(paths) for paths in found if paths}) > 1:
+        described = sorted({" with ".join(map(".".join, paths)) for paths in found if paths})
+        raise ValueError(f"The axis {dim!r} sets {' in some of these results and '.join(described)} in others")
+    on_axis, arrays = max((paths or [] for paths in found), key=len), dict[str, Any]()
+    cells = [[run.configuration for run in each["_trained"].isel({dim: 0, "seed": 0}).values.flat] for each in sets]
     for own in cells[1:]:
         for first, other in zip(cells[0], own, strict=True):
-            for path in first | other:
-                if first.get(path) != other.get(path) and not on_axis(path):
-                    raise ValueError(
-                        f"These results come from different experiments: besides {dim!r}, they differ in "
-                        f"{'.'.join(path)!r}. To compare them, pass a dict of them"
-                    )
+            if first is not other and (difference := _difference(first, other, on_axis, arrays, check_code)):
+                raise ValueError(
+                    f"These results come from different experiments: besides {dim!r}, they differ in {difference}. "
+                    "To compare them, pass a dict of them"
+                )
 
 
-def _settings(encoded: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Each class and value in an encoded experiment, under its path."""
-    if isinstance(encoded, dict) and "fields" in encoded:
-        yield path, encoded.get("type") or encoded["custom"]
-        for name, value in encoded["fields"].items():
-            yield from _settings(value, (*path, name))
-    else:
-        yield path, _rounded(encoded)
+def _difference(
+    first: Configuration, other: Configuration, on_axis: list[tuple[str, ...]], arrays: dict[str, Any], check_code: bool
+) -> str | None:
+    def comparable(value: Any) -> Any:
+        return rounded(value if check_code else serialize.without_sources(value))
 
-
-def _rounded(value: Any) -> Any:
-    """0.3, for the 0.30000000000000004 of np.linspace."""
-    return float(f"{value:.12g}") if isinstance(value, float) else value
+    a, b = first.settings(arrays), other.settings(arrays)
+    for path in a | b:
+        if not is_under(path, on_axis) and comparable(a.get(path)) != comparable(b.get(path)):
+            return repr(".".join(path))
+    ours, theirs = first.facts.identity, other.facts.identity
+    for name, value in ours.precision.items():
+        if theirs.precision.get(name, value) != value:
+            return f"`jax_{name}`"
+    # An axis that replaces a whole part may replace its code. All code sees the environment.
+    replaced = {path[0] for path in on_axis if len(path) == 1}
+    seen_by = {"task": {"env"}, "policy": {"env", "agent"}, "learning": {"env", "agent", "reward"}}
+    for name in ours.changed_code(theirs) if check_code else ():
+        if not seen_by[name] & replaced:
+            return (
+                f"your own code for the {name} or in one of its constants, or that code calls back into Python and "
+                "cannot be compared (check_code=False skips this check)"
+            )
+    return None

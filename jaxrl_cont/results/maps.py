@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.animation import FuncAnimation
 
 from jaxrl_cont.core import Environment
+from jaxrl_cont.core.chance import seeded, split
 from jaxrl_cont.evaluate import Episode
 
 
@@ -47,9 +48,9 @@ def animation(env: Environment, episode: Episode, max_frames: int, ax: Any) -> F
     return FuncAnimation(ax.figure, show, frames.tolist(), interval=60)
 
 
-@jax.jit
 def _successors(env: Environment, states: Any, actions: Any, seed: Any) -> Any:
-    return jax.vmap(env.step)(jax.random.split(jax.random.key(seed), len(states)), states, actions).state
+    """A new function is compiled each time, as the task's code may have changed since the last."""
+    return jax.jit(lambda: jax.vmap(env.step)(split(seeded(seed), len(states)), states, actions).state)()
 
 
 def _lattice(space: Any, count: int) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import html
-import numbers
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,11 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxrl_cont.engine.labels import plain, text
 from jaxrl_cont.experiment import Experiment
-from jaxrl_cont.results import storage
+from jaxrl_cont.results import cells, storage
 from jaxrl_cont.results.policy import Policy
-from jaxrl_cont.results.scores import Over, curve_dim, find, grid_dims, is_minimized, scores
+from jaxrl_cont.results.scores import Over, curve_dim, explain, find, grid_dims, is_minimized, scores
+from jaxrl_cont.results.selection import listed, locate
 
 if TYPE_CHECKING:
     from jaxrl_cont.results.statistics import Statistic
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 class Results:
     """`data` is an `xarray.Dataset` by grid axes and `seed`.
 
-    The analyses score each run by `metric`, any variable of `data`; the default is the environment's own. A curve is
+    The analyses score each run by `metric`, any variable of `data`; the default is each task's own. A curve is
     reduced by `over`: "final" (the default) is the mean of its last tenth, "area" the mean of all of it, and "greedy"
     takes the matching `greedy_*` variable. A diverged, ruined or interrupted run has no score and makes its setting's
     NaN, unless `skip_failed` says to go on with the others.
@@ -35,7 +34,13 @@ class Results:
 
     def scores(self, metric: str | None = None, over: Over | None = None) -> xr.DataArray:
         """Each run's score."""
-        return scores(self.data, metric, over)
+        if metric or self.data.attrs["metric"] != cells.OWN_METRIC:
+            return scores(self.data, metric, over)
+        metrics = cells.by_cell(self._trained, lambda each: each.facts.metric)
+        found = xr.full_like(self.data.steps, np.nan, float)
+        for name in set(metrics.values.flat):
+            found = found.where(metrics != name, scores(self.data.assign_attrs(metric=name), None, over))
+        return found.transpose(*grid_dims(self.data), "seed").rename(cells.OWN_METRIC)
 
     def summary(
         self,
@@ -48,7 +53,12 @@ class Results:
         """For each setting: `score`, its interval `low` to `high`, the runs `scored`, and the runs in each status."""
         from jaxrl_cont.results import analysis
 
-        return analysis.summary(self.scores(metric, over), self.data.status, statistic, confidence, skip_failed)
+        values, remarks = self.scores(metric, over), {}
+        if values.name == cells.OWN_METRIC:
+            remarks["metric"] = cells.by_cell(self._trained, lambda each: each.facts.metric)
+        if ((notes := explain(self.data, values)) != "").any():
+            remarks["note"] = notes
+        return analysis.summary(values, self.data.status, remarks, statistic, confidence, skip_failed)
 
     def compare(
         self,
@@ -63,7 +73,13 @@ class Results:
         from jaxrl_cont.results import analysis
 
         values = self.scores(metric, over)
-        minimized = bool(is_minimized(self.data, str(values.name)))
+        along = analysis.compared_axis(values, along)
+        if baseline is not None:
+            baseline = self.data[along].values.tolist()[locate(self.data, self._trained, along, baseline).item()]
+        minimized = xr.full_like(values.isel(seed=0, drop=True), bool(is_minimized(self.data, str(values.name))), bool)
+        if values.name == cells.OWN_METRIC:
+            self._require_one_metric([along])
+            minimized = cells.by_cell(self._trained, lambda each: each.facts.minimize)
         return analysis.compare(values, along, baseline, confidence, skip_failed, minimized)
 
     def best(
@@ -77,6 +93,12 @@ class Results:
         """Chooses a setting on the lower half of the seeds, and scores it on the upper half."""
         from jaxrl_cont.results import analysis
 
+        if across := cells.varying(cells.tasks(self._trained)):
+            raise ValueError(
+                f"The task changes along {' and '.join(map(repr, across))}, so best() would only find the easiest one. "
+                "Choose a task with sel() first. A setting that changes only what the agent observes can be listed in "
+                "its environment's `observation_settings`"
+            )
         values, seeds = self.scores(metric, over), sorted(self.data.seed.values.tolist())
         if len(seeds) < 2:
             raise ValueError("best() needs 2 seeds or more: some to choose a setting, and others to score it")
@@ -84,27 +106,26 @@ class Results:
         if minimized is None:
             raise ValueError(f"Is less {values.name} better, or more? Pass minimize=True or minimize=False")
         chosen_on, scored_on = seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]
-        setting = analysis.choose(values.sel(seed=chosen_on), statistic, minimized)
+        setting = analysis.choose(values, chosen_on, statistic, minimized)
         held_out = self.sel({**setting, "seed": scored_on})
         row = held_out.summary(metric, over, statistic, confidence).iloc[0]
-        return Best(setting, float(row.score), float(row.low), float(row.high), chosen_on, scored_on, held_out)
+        score, low, high = map(float, row[["score", "low", "high"]])
+        return Best(setting, score, low, high, chosen_on, scored_on, held_out)
 
     def sel(self, labels: Mapping[str, Any] | None = None, /, **named: Any) -> "Results":
         """The runs with the given labels: one, a list or a slice for each axis. `seed` stays an axis."""
         chosen = {}
         for dim, wanted in {**(labels or {}), **named}.items():
-            if dim in self.data.coords and not self.data[dim].ndim and self.data[dim] == wanted:
+            if dim in self.data.coords and not self.data[dim].ndim:  # It was chosen before, and must still agree.
+                locate(self.data, self._trained.expand_dims(dim), dim, wanted)
                 continue
-            index = self._trained.indexes[find(dim, self._trained.dims, "axis")]
-            if isinstance(wanted, slice):
-                chosen[dim] = _locate_range(index, wanted)
-            elif text(wanted) not in index and np.ndim(wanted):
-                chosen[dim] = np.array(list(dict.fromkeys(_locate(index, each) for each in wanted)), int)
-            else:
-                chosen[dim] = np.array([_locate(index, wanted)] if dim == "seed" else _locate(index, wanted))
-            if not chosen[dim].size:
+            places = locate(self.data, self._trained, find(dim, self._trained.dims, "axis"), wanted)
+            if not places.size:
                 raise ValueError(f"{wanted!r} selects nothing on the axis {dim!r}")
-        return Results(self.data.isel(chosen), self._trained.isel(chosen))
+            chosen[dim] = np.atleast_1d(places) if dim == "seed" else places
+        data, trained = self.data.isel(chosen), self._trained.isel(chosen)
+        is_mixed = data.attrs["metric"] == cells.OWN_METRIC
+        return Results(data.assign_attrs(cells.goal_attributes(trained)) if is_mixed else data, trained)
 
     def policy(self, labels: Mapping[str, Any] | None = None, /, **named: Any) -> Policy:
         """The greedy policy of one run."""
@@ -112,8 +133,8 @@ class Results:
         trained, status = run._trained.item(), run.data.status.item()
         if trained.policy is None or status == "diverged":
             raise ValueError(f"That run has no policy: its status is {status!r}")
-        learned = run.data.get("greedy_bet_fraction", xr.DataArray(np.nan)).item()
-        return Policy(trained.configuration.experiment, trained.policy, None if np.isnan(learned) else learned)
+        learned, cell = run.data.get("greedy_bet_fraction", xr.DataArray(np.nan)).item(), trained.configuration
+        return Policy(cell.experiment, trained.policy, None if np.isnan(learned) else learned, cell.facts.identity)
 
     def experiment(self, labels: Mapping[str, Any] | None = None, /, **named: Any) -> Experiment:
         """The experiment of one setting."""
@@ -145,7 +166,7 @@ class Results:
         """
         from jaxrl_cont.results import plots
 
-        return plots.curves(self.data, metric, band, col, row, smooth, statistic, confidence, ax)
+        return plots.curves(self.data, self._trained, metric, band, col, row, smooth, statistic, confidence, ax)
 
     def plot_sensitivity(
         self,
@@ -158,6 +179,8 @@ class Results:
         """The score against one axis, with a line for each setting of the others."""
         from jaxrl_cont.results import plots
 
+        if not metric:
+            self._require_one_metric(grid_dims(self.data))
         return plots.sensitivity(self.scores(metric, over), x, statistic, ax)
 
     def plot_heatmap(
@@ -172,27 +195,36 @@ class Results:
         """The score over two axes."""
         from jaxrl_cont.results import plots
 
+        if not metric:
+            self._require_one_metric(grid_dims(self.data))
         return plots.heatmap(self.scores(metric, over), x, y, statistic, ax)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes one netCDF file with the data, the policies and the experiments. `load` opens it."""
         storage.write(path, self.data, self._trained, overwrite)
 
+    def _require_one_metric(self, dims: list[str]) -> None:
+        if self.data.attrs["metric"] == cells.OWN_METRIC:
+            metrics = cells.by_cell(self._trained, lambda each: each.facts.metric)
+            if set(dims) & set(cells.varying(metrics)):
+                names = " and ".join(sorted(set(metrics.values.flat)))
+                raise ValueError(f"These tasks are scored by {names}. Name one `metric`, or choose a task with sel()")
+
     def _single(self, dims: Any) -> "Results":
-        if several := [f"{dim} (one of {_brief(self.data[dim])})" for dim in dims if self.data.sizes.get(dim, 1) > 1]:
+        if several := [f"{dim} (one of {listed(self.data[dim])})" for dim in dims if self.data.sizes.get(dim, 1) > 1]:
             raise ValueError(f"Several runs match. Also choose {' and '.join(several)}")
         return self
 
     def __repr__(self) -> str:
         statuses = zip(*np.unique(self.data.status, return_counts=True), strict=True)
         lines = [f"Results of {self._trained.size:,} runs: {', '.join(f'{n:,} {name}' for name, n in statuses)}"]
-        lines += [f"  {dim}: {_brief(self.data[dim])}" for dim in self._trained.dims]
+        lines += [f"  {dim}: {listed(self.data[dim])}" for dim in self._trained.dims]
         return "\n".join([*lines, f"  variables: {', '.join(map(str, self.data.data_vars))}"])
 
     def _repr_html_(self) -> str:
         table = (
             self.summary().to_html(max_rows=20, float_format="{:.4g}".format)
-            if self.data.attrs["metric"] in self.data
+            if self.data.attrs["metric"] in (*self.data, cells.OWN_METRIC)
             else ""
         )
         return f"<pre>{html.escape(repr(self))}</pre>{table}"
@@ -211,35 +243,13 @@ class Best:
     results: Results
 
     def __repr__(self) -> str:
-        return f"Best({self.setting}: {self.score:.4g}, from {self.low:.4g} to {self.high:.4g})"
+        spread = "too few seeds for an interval" if np.isnan(self.low) else f"from {self.low:.4g} to {self.high:.4g}"
+        return f"Best({self.setting}: {self.score:.4g}, {spread})"
 
 
-def load(path: str | os.PathLike[str], types: Any = ()) -> Results:
-    """Opens what `Results.save` wrote. Policies made with your own classes or functions need those as `types`."""
-    return Results(*storage.read(path, list(types) if isinstance(types, list | tuple | set) else [types]))
+def load(path: str | os.PathLike[str], types: Any = (), check_code: bool = True) -> Results:
+    """Opens what `Results.save` wrote. Policies made with your own classes or functions need those as `types`.
 
-
-def _locate(index: pd.Index, wanted: Any) -> int:
-    labels, wanted = index.tolist(), plain(wanted)
-    for form in (wanted, text(wanted), type(wanted).__name__):
-        if isinstance(form, str | numbers.Real) and form in labels:
-            return labels.index(form)
-    if isinstance(wanted, float) and index.dtype.kind == "f":  # 0.3, for the 0.30000000000000004 of np.linspace
-        close = np.flatnonzero(np.isclose(index, wanted, rtol=1e-9, atol=0))
-        if len(close) == 1:
-            return int(close[0])
-    raise ValueError(f"The axis {index.name!r} has no label {wanted!r}. It has {_brief(index)}")
-
-
-def _locate_range(index: pd.Index, wanted: slice) -> np.ndarray:
-    """Numbers go by value, as an axis can be in any order."""
-    if index.dtype.kind not in "fiu":
-        return np.arange(len(index))[index.slice_indexer(wanted.start, wanted.stop, wanted.step)]
-    start = -np.inf if wanted.start is None else wanted.start
-    low, high = sorted((start, np.inf if wanted.stop is None else wanted.stop))
-    return np.flatnonzero((index >= low - 1e-9 * abs(low)) & (index <= high + 1e-9 * abs(high)))[:: wanted.step]
-
-
-def _brief(labels: Any) -> str:
-    listed = list(map(repr, labels.values.tolist()))
-    return ", ".join(listed if len(listed) <= 10 else [*listed[:4], "…", *listed[-2:]])
+    A policy refuses to run if those now compute something else. `check_code=False` takes them as they are.
+    """
+    return Results(*storage.read(path, list(types) if isinstance(types, list | tuple | set) else [types], check_code))

@@ -33,42 +33,80 @@ def find(name: Any, known: Any, what: str) -> str:
 
 def stem(metric: str) -> str:
     """What a metric measures, whether in training or greedily."""
+    metric = metric.replace("final_episode_", "episode_", 1).replace("final_reward_rate", "reward_rate", 1)
     return metric.removeprefix("episode_").removeprefix("greedy_").removeprefix("evaluation_")
 
 
-def curve_name(data: xr.Dataset, metric: str) -> str:
-    """The curve that goes with a metric."""
+def curve_name(data: xr.Dataset, metric: str) -> str | None:
+    """The curve that goes with a metric, if one was recorded."""
     names = (metric, f"episode_{stem(metric)}", stem(metric), f"evaluation_{stem(metric)}")
-    return next((name for name in names if name in data.data_vars and curve_dim(data[name])), "episode_return")
+    return next((name for name in names if name in data.data_vars and curve_dim(data[name])), None)
 
 
 def scores(data: xr.Dataset, metric: str | None = None, over: Over | None = None) -> xr.DataArray:
     """By grid axes and seed; NaN for a failed run."""
     if over not in (None, "final", "area", "greedy"):
         raise ValueError(f"`over` must be 'final', 'area' or 'greedy', not {over!r}")
-    name = find(metric or data.attrs["metric"], data.data_vars, "metric")
+    name = metric or data.attrs["metric"]
+    has_greedy = any(str(each).startswith("greedy_") for each in data.data_vars)
+    if (over == "greedy" or name.startswith("greedy_")) and not has_greedy:
+        raise ValueError("These results have no greedy scores. Run the experiment with `greedy_episodes` above 0")
+    name = find(name, data.data_vars, "metric")
     if over == "greedy":
         name = find(f"greedy_{stem(name)}", data.data_vars, "metric")
     elif over and not metric:
-        name = curve_name(data, name)
+        if (curve := curve_name(data, name)) is None:
+            raise ValueError(
+                f"over={over!r} needs a curve, and the task's metric {name!r} was only taken at the end. Record it "
+                "during training with Experiment(evaluate_every=…), or name another `metric`"
+            )
+        name = curve
     values = data[name]
     if values.dtype.kind not in "fiu":
         raise ValueError(f"{name!r} is not a number, so it cannot be a metric")
-    if dim := curve_dim(values):
-        if over != "area":
-            reached = values[dim].astype(np.float32).where(values.notnull()).max(dim)
-            values = values.where(values[dim] > (1 - FINAL_SHARE) * reached.astype(float) + 1e-6)
-        values = values.mean(dim, dtype=float)
-        if dim == "episode":  # a curve says nothing of the episode in which the steps ran out
-            unrecorded = 1 - data.episode_length.sum(dim) / data.steps
-            values = values.where((data.status != "out_of_steps") | (unrecorded <= FINAL_SHARE))
+    if curve_dim(values):
+        values = reduce_curve(data, name, over == "area")
     elif over in ("final", "area"):
         raise ValueError(f"{name!r} is one number for each run, not a curve, so over={over!r} does not apply")
     return values.astype(float).where(~data.status.isin(FAILED)).transpose(*grid_dims(data), "seed").rename(name)
+
+
+def reduce_curve(data: xr.Dataset, name: str, whole: bool) -> xr.DataArray:
+    """The mean of a curve, or of its last tenth."""
+    values, dim = data[name], str(curve_dim(data[name]))
+    if dim == "step" and not whole and f"final_{name}" in data:
+        return data[f"final_{name}"]
+    ends = values[dim].astype(float).where(values.notnull())
+    if dim == "step":
+        # A point stands for the steps since the one before it. Windows differ in width at the end of a budget.
+        starts = ends.fillna(0).copy(data=np.maximum.accumulate(ends.fillna(0).values, ends.get_axis_num(dim)))
+        first = 0 if whole else (1 - FINAL_SHARE) * data.steps.clip(max=values[dim].max().item())
+        weights = (ends - np.maximum(starts.shift({dim: 1}, fill_value=0), first)).clip(min=0)
+    else:
+        weights = ends > (0 if whole else (1 - FINAL_SHARE) * ends.max(dim) + 1e-6)
+        if dim == "episode" and values.attrs.get("mean_over") == "steps":
+            weights = weights * data.episode_length
+    weights = weights.where(weights > 0)
+    score = (values.astype(float) * weights).sum(dim) / weights.sum(dim, min_count=1, dtype=float)
+    if dim == "episode":  # A curve says nothing of the episodes in which the steps ran out.
+        unrecorded = 1 - data.episode_length.sum(dim) / data.steps
+        score = score.where((data.status != "out_of_steps") | (unrecorded <= FINAL_SHARE))
+    return score
+
+
+def explain(data: xr.Dataset, values: xr.DataArray) -> xr.DataArray:
+    """For each setting, what its statuses leave unsaid about its scores; mostly nothing."""
+    name, notes = str(values.name), xr.full_like(values.isel(seed=0, drop=True), "", object)
+    if name.startswith("greedy_") and "greedy_cut_at" in data:
+        notes = notes.where(~(data.greedy_cut_at > 0).any("seed"), "greedy episodes were cut: see greedy_cut_at")
+    reason = "this metric is missing in some runs"
+    if name in data and curve_dim(data[name]) in ("step", "episode"):
+        reason = "too few episodes ended, or the metric is missing: try 'reward_rate', or over='greedy'"
+    return notes.where(~(values.isnull() & ~data.status.isin(FAILED)).any("seed"), reason).transpose(*notes.dims)
 
 
 def is_minimized(data: xr.Dataset, metric: str) -> bool | None:
     """Whether less is better, where that is known."""
     if stem(metric) == stem(data.attrs["metric"]):
         return bool(data.attrs["minimize"])
-    return False if stem(metric) in ("return", "log_growth") else None
+    return False if stem(metric) in ("return", "reward_rate", "log_growth") else None

@@ -8,6 +8,7 @@ from scipy import stats
 
 Statistic = Literal["mean", "median", "iqm"]
 FEWEST_SEEDS = 5  # for a verdict; with fewer, an interval rests wholly on the assumption of normality
+RESOLUTION = 1e-6
 
 
 class Interval(NamedTuple):
@@ -21,8 +22,7 @@ def interval(scores: np.ndarray, statistic: Statistic = "mean", confidence: floa
     methods = {"mean": _mean, "median": _median, "iqm": _interquartile_mean}
     if statistic not in methods:
         raise ValueError(f"`statistic` must be one of {', '.join(map(repr, methods))}, not {statistic!r}")
-    if not 0 < confidence < 1:
-        raise ValueError(f"`confidence` must lie between 0 and 1, such as 0.95, not {confidence!r}")
+    _check_confidence(confidence)
     ordered = np.sort(np.asarray(scores, float), axis=-1)  # NaN sorts last
     counts = np.sum(~np.isnan(ordered), axis=-1)
     result = np.full((3, *counts.shape), np.nan)
@@ -30,6 +30,11 @@ def interval(scores: np.ndarray, statistic: Statistic = "mean", confidence: floa
         for count in np.unique(counts[counts > 0]):
             result[:, counts == count] = methods[statistic](ordered[counts == count][:, :count], confidence)
     return Interval(*np.where(np.isinf(result[0]), result[0], result))
+
+
+def _check_confidence(confidence: float) -> None:
+    if not 0 < confidence < 1:
+        raise ValueError(f"`confidence` must lie between 0 and 1, such as 0.95, not {confidence!r}")
 
 
 def _trimmed(ordered: np.ndarray, cut: int, confidence: float) -> tuple[np.ndarray, ...]:
@@ -63,19 +68,22 @@ def _median(ordered: np.ndarray, confidence: float) -> tuple[np.ndarray, ...]:
 
 
 def paired(a: np.ndarray, b: np.ndarray, confidence: float = 0.95, comparisons: int = 1) -> dict[str, Any]:
-    """Compares two settings seed by seed, with Bonferroni's correction of both the interval and the p-value."""
+    """Compares two settings seed by seed, with Bonferroni's correction. The verdict follows from the interval."""
+    _check_confidence(confidence)
     both = ~(np.isnan(a) | np.isnan(b))
     a, b = a[both].astype(float), b[both].astype(float)
-    differences = np.subtract(a, b, out=np.zeros_like(a), where=a != b)
+    # Records are float32, so a smaller difference than this is rounding.
+    differences = np.subtract(a, b, out=np.zeros_like(a), where=~np.isclose(a, b, rtol=RESOLUTION, atol=0))
+    if any(end in a and end in b for end in (-np.inf, np.inf)):  # Both means are infinite, and neither leads.
+        differences[:] = np.nan
     estimate, low, high = map(float, interval(differences, "mean", 1 - (1 - confidence) / comparisons))
-    p_value, lead = np.nan, estimate
-    if len(a) > 1 and np.isfinite(differences).all() and np.ptp(differences) > 1e-12 * abs(estimate):
-        p_value = stats.ttest_1samp(differences, 0).pvalue
-    elif len(a) > 1:  # t is undefined without spread or with infinite growth rates; the signs still tell
-        unequal, lead = int(np.count_nonzero(differences)), np.sign(differences).sum()
-        p_value = stats.binomtest(int(np.sum(differences > 0)), unequal).pvalue if unequal else 1.0
-    p_value = min(comparisons * p_value, 1.0)
-    verdict = "cannot tell" if not p_value < 1 - confidence else "higher" if lead > 0 else "lower"
+    p_value = np.nan
+    if low == high:  # There is no spread, or the difference is infinite.
+        p_value = float(estimate == 0)
+    elif low < high:
+        t = abs(estimate) / stats.sem(differences)
+        p_value = min(comparisons * 2 * stats.t.sf(t, len(a) - 1), 1.0)
+    verdict = "higher" if low > 0 else "lower" if high < 0 else "cannot tell"
     above = (stats.rankdata([*a, *b])[: len(a)].mean() - (len(a) + 1) / 2) / len(a) if len(a) else np.nan
     return {
         "difference": estimate,
