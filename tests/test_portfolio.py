@@ -100,8 +100,88 @@ def test_stacked_runs_share_the_prices():
 
 @pytest.mark.parametrize(
     ("strategy", "message"),
-    [({"C": 1}, "no asset 'C'"), ({"A": 0.7, "B": 0.7}, "add up to 1"), ([0.5, 0.5], "by name")],
+    [
+        ({"C": 1}, "no asset 'C'"),
+        ({"A": 0.1, "A ": 0.2}, "two weights"),
+        ({"A": 0.7, "B": 0.7}, "add up to 1"),
+        ([0.5, 0.5], "by name"),
+    ],
 )
 def test_bad_weights(strategy, message):
     with pytest.raises(ValueError, match=message):
         rl.backtest(rl.Portfolio(PRICES), strategy)
+
+
+@given(st.floats(0, 1), st.floats(0, 0.5), st.floats(0, 0.5))
+def test_a_share_of_wealth_pays_for_its_trades_against_cash(f, a, b):
+    portfolio = rl.Portfolio(PRICES, fee=0.01)
+    share, plain = rl.backtest(portfolio, {"A": a, "B": b}, f=f), rl.backtest(portfolio, {"A": f * a, "B": f * b})
+    assert_allclose(share, plain, rtol=1e-6)
+    assert share.attrs["turnover"] == pytest.approx(plain.attrs["turnover"], abs=1e-7)
+
+
+@pytest.mark.parametrize("f", [0.5, 2])
+def test_a_policy_with_a_share_of_wealth_keeps_the_books(results, f):
+    portfolio, policy = results.experiment().env, results.policy()
+    first, last = portfolio.held_out
+    wealth, held = [1.0], np.zeros(2)
+    for action, ratio in zip(policy.rollout().actions, (PRICES / PRICES.shift()).values[first + 1 :], strict=False):
+        weights = f * action / max(action.sum(), 1)
+        left = wealth[-1] - portfolio.fee * np.abs(wealth[-1] * weights - held).sum()
+        held = left * weights * ratio
+        wealth.append(left * (1 - weights.sum()) + held.sum())
+    assert_allclose(rl.backtest(portfolio, policy, *PRICES.index[[first, last]], f=f), wealth, rtol=1e-6)
+
+
+def test_ruin_by_borrowing_is_final():
+    wealth = rl.backtest(rl.Portfolio([10, 4, 1, 20, 5], fee=0.01), {"0": 1}, f=2)
+    assert wealth.tolist() == [1, 0, 0, 0, 0]
+    assert wealth.attrs["turnover"] == 2
+
+
+def walks(seed, rows, assets, mean, deviation):
+    return np.exp(np.random.default_rng(seed).normal(mean, deviation, (rows, assets)).cumsum(axis=0))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("assets", "mean", "deviation"), [(4, 0.0004, 0.03), (12, 0, 0.02), (3, 0, 0.3)])
+def test_best_rebalanced_is_covers_optimum(seed, assets, mean, deviation):
+    prices = walks(seed, 1000, assets, mean, deviation)
+    ratios = np.column_stack([prices[1:] / prices[:-1], np.ones(999)])
+    # Cover's (1984) iteration, with long steps, until its own bound shows that no weights do 1e-5 better.
+    weights = np.full(assets + 1, 1 / (assets + 1))
+    while 999 * np.log((slopes := (1 / (ratios @ weights)) @ ratios / 999).max()) > 1e-5:
+        weights *= slopes ** (0.5 / deviation**2)
+        weights /= weights.sum()
+    found = rl.backtest(rl.Portfolio(prices), "best_rebalanced").iloc[-1]
+    assert found == pytest.approx(np.prod(ratios @ weights), rel=2e-5)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("fee", [0.001, 0.005])
+def test_no_fixed_weights_beat_best_rebalanced_after_fees(seed, fee):
+    prices = walks(seed, 1000, 3, 0.0004, 0.03)
+    weights = np.array([mix for mix in np.ndindex(21, 21, 21) if sum(mix) <= 20]) / 20
+    wealth, held = np.ones((len(weights), 1)), 0
+    for ratio in prices[1:] / prices[:-1]:
+        left = wealth - fee * np.abs(wealth * weights - held).sum(axis=1, keepdims=True)
+        held = left * weights * ratio
+        wealth = left + (held - left * weights).sum(axis=1, keepdims=True)
+    assert 1 - 1e-6 < rl.backtest(rl.Portfolio(prices, fee), "best_rebalanced").iloc[-1] / wealth.max() < 1.01
+
+
+def test_without_a_time_limit_an_episode_is_the_training_range():
+    portfolio = rl.Portfolio(PRICES, window=3, max_steps=None)
+    assert jax.vmap(portfolio.reset)(jax.random.split(KEY, 20)).row.tolist() == [3] * 20
+    agent = rl.PPO(1, "episode", 1, 1, 0.01, (2,), (2,))
+    lengths = sweep(rl.Experiment(portfolio, agent, episodes=2), seeds=1).data.episode_length
+    assert lengths.values.ravel().tolist() == [71 - 3] * 2
+
+
+def test_without_dates_a_backtest_still_starts_after_all_that_the_policy_saw():
+    numbered = PRICES.reset_index(drop=True)
+    policy = trained(numbered).policy()
+    right = rl.backtest(policy.experiment.env, policy)
+    for table in (numbered[["B", "A"]], numbered[10:]):
+        other = rl.Portfolio(table, 0.001, 3, train=(0, 20), validate=(20, 40))
+        assert_allclose(rl.backtest(other, policy), right)

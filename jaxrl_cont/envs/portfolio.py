@@ -8,11 +8,18 @@ import numpy as np
 
 from jaxrl_cont.core import Box, Environment, Step, derived, setting
 from jaxrl_cont.envs.prices import read_prices
+from jaxrl_cont.envs.tables import read_assets
 
 
 class Holdings(NamedTuple):
     row: jax.Array  # [], the close at which the next weights are chosen
     weights: jax.Array  # [assets], as prices have moved them; the rest is cash
+
+
+def as_weights(action: Any) -> Any:
+    """The weights [..., assets] that actions stand for: each within [0, 1], and together 1 at most."""
+    weights = action.clip(0, 1)
+    return weights / weights.sum(axis=-1, keepdims=True).clip(min=1)
 
 
 class Portfolio(Environment):
@@ -25,7 +32,11 @@ class Portfolio(Environment):
 
     Episodes of `max_steps` periods are drawn from the `train` range, and greedy scores come from one pass over the
     later `validate` range. What follows is `test`, for `backtest` alone. A range is a pair of dates (or of row
-    numbers), ends included. By default the three take 60%, 20% and 20% of the rows.
+    numbers), ends included. By default the three take 60%, 20% and 20% of the rows. With `max_steps=None`, an
+    episode is the whole training range.
+
+    `assets` names the columns that are prices, in the order of an action's weights. Without it every column is an
+    asset, and a table whose numbers look like something else, such as volumes or returns, is refused.
     """
 
     prices: Any = setting(kind="traced")  # becomes a `Prices`, which has no leaves
@@ -33,7 +44,8 @@ class Portfolio(Environment):
     window: int = setting(0, at_least=0)
     train: Any = None
     validate: Any = None
-    max_steps: int = 100
+    assets: Any = None  # becomes a tuple of names, unless it is None
+    max_steps: int | None = 100
     rows: tuple[int, int] = derived("static")  # the first and last close of an episode's range
     held_out: tuple[int, int] = derived("static")  # the validation range
     deviation: np.ndarray = derived("static")  # [assets], of the log returns in the training range
@@ -43,12 +55,9 @@ class Portfolio(Environment):
     scored_whole: ClassVar[bool] = True
 
     def derive(self) -> dict[str, Any]:
-        prices = read_prices(self.prices)
+        assets = read_assets(self.assets)
+        prices = read_prices(self.prices, assets)
         last = len(prices.values) - 1
-        if prices.times is None and len(prices.names) > max(last + 1, 10):
-            raise ValueError(
-                f"`prices` has {last + 1} periods of {len(prices.names)} assets. If that is reversed, pass prices.T"
-            )
         given = {name: span for name in ("train", "validate") if (span := getattr(self, name)) is not None}
         spans = {name: prices.rows(span, f"Portfolio.{name}") for name, span in given.items()}
         train = spans.get("train", (0, spans["validate"][0] if "validate" in spans else max(1, round(0.6 * last))))
@@ -65,12 +74,23 @@ class Portfolio(Environment):
         plain = {name: tuple(prices.bound(each, name) for each in span) for name, span in given.items()}
         deviation = np.diff(np.log(prices.values[train[0] : train[1] + 1]), axis=0).std(axis=0)
         deviation = np.where(deviation > 1e-9, deviation, 1.0)
-        return {"prices": prices, "rows": train, "held_out": validate, "deviation": deviation, **plain}
+        return {
+            "prices": prices,
+            "assets": assets,
+            "rows": train,
+            "held_out": validate,
+            "deviation": deviation,
+            **plain,
+        }
 
     @property
     def test(self) -> tuple[Any, Any]:
         """The first and last date that neither training nor greedy scores have used."""
         return self.prices.index[self.held_out[1]], self.prices.index[-1]
+
+    @property
+    def horizon(self) -> int:
+        return min(super().horizon, self.rows[1] - self.rows[0])
 
     @property
     def observation_space(self) -> Box:
@@ -94,16 +114,15 @@ class Portfolio(Environment):
         return self.over(*self.held_out)
 
     def lower(self) -> Self:
-        return self.evolve(max_steps=min(self.max_steps, self.rows[1] - self.rows[0]))
+        return self.evolve(prices=self.prices.evolve(source=None), assets=None, max_steps=self.horizon)
 
     def reset(self, key: jax.Array) -> Holdings:
         first, last = self.rows
-        row = jax.random.randint(key, (), first, max(first, last - self.max_steps) + 1, jnp.int32)
+        row = jax.random.randint(key, (), first, last - self.horizon + 1, jnp.int32)
         return Holdings(row, jnp.zeros(len(self.prices.names)))
 
     def step(self, key: jax.Array, state: Holdings, action: jax.Array) -> Step:
-        weights = jnp.clip(action, 0, 1)
-        weights /= jnp.maximum(weights.sum(), 1)
+        weights = as_weights(jnp.asarray(action))
         turnover, returns = jnp.abs(weights - state.weights).sum(), jnp.asarray(self._returns())[state.row]
         gain, cost = jnp.sum(weights * returns), self.fee * turnover
         drifted = weights * (1 + returns) / (1 + gain)

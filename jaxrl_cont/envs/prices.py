@@ -1,17 +1,15 @@
-"""Reads a table of prices as people hold it, and refuses one that could be misread."""
+"""The prices that a portfolio trades at, and ranges of their rows."""
 
-import datetime
 import numbers
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from jaxrl_cont.core import Part, setting
-
-FIELDS = {"open", "high", "low", "close", "adj close", "adj_close", "price", "volume"}
-_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d{1,2}([-/.]\d{1,2}([ T]\d.*)?)?|(19|20)\d{6}")
+from jaxrl_cont.envs.dates import day, readings
+from jaxrl_cont.envs.tables import as_frame, asset_name, clean
 
 
 class Prices(Part):
@@ -20,6 +18,9 @@ class Prices(Part):
     values: np.ndarray = setting(kind="static")
     names: tuple[str, ...] = setting()
     times: np.ndarray | None = setting(kind="static")  # microseconds since 1970, local time; None without dates
+
+    # The table from which `assets` chose these columns, so that a grid can choose others. It is never saved.
+    source: ClassVar[pd.DataFrame | None] = None
 
     @property
     def index(self) -> pd.Index:
@@ -42,7 +43,7 @@ class Prices(Part):
             first, last = last, first
         rows = np.arange(len(self.values))[self.index.slice_indexer(first, last)]
         if len(rows) < 2:
-            whole = f"{_day(self.index[0])} to {_day(self.index[-1])}"
+            whole = f"{day(self.index[0])} to {day(self.index[-1])}"
             raise ValueError(f"{what} {tuple(span)} holds fewer than 2 prices. The prices span {whole}")
         return int(rows[0]), int(rows[-1])
 
@@ -58,7 +59,18 @@ class Prices(Part):
             return bound  # pandas takes "2020" or "2020-03" for the whole period
         if isinstance(bound, numbers.Number):
             raise ValueError(f"These prices have dates, so {what} takes dates such as '2020-12-31', not {bound!r}")
-        return _day(_dates(pd.Index([bound]), what)[0])
+        written = str(bound).strip()
+        found = list(readings(pd.Index([int(written) if written.isdigit() else bound])).values())
+        if len(found) != 1 or found[0].hasnans:
+            problem = "can be read in more than one way" if len(found) > 1 else "is no date"
+            raise ValueError(f"{what} has {bound!r}, which {problem}. Write dates as '2020-12-31'")
+        moment = found[0][0]
+        if "Q" in written:
+            raise ValueError(f"{what} has the quarter {bound!r}. Give its first or last month, as in '2020-03'")
+        if re.fullmatch(r"\d{6}|(\d\d?|[A-Za-z]+)\W+\d{4}|\d{4}\W+(\d\d?|[A-Za-z]+)", written):
+            return moment.strftime("%Y-%m")
+        # A date stands for its whole day, so among prices within a day, one at midnight must keep its time.
+        return str(moment) if ":" in written and not self.index.is_normalized and moment in self.index else day(moment)
 
     def _moment(self, bound: Any) -> Any:
         return bound if self.times is None else pd.Timestamp(bound)
@@ -70,155 +82,15 @@ class Prices(Part):
         return f"<{len(self.values)} prices of {', '.join(self.names)}>"
 
 
-def read_prices(prices: Any) -> Prices:
-    """From a DataFrame, a Series or an array. Nothing is filled in or dropped."""
+def read_prices(prices: Any, assets: tuple[str, ...] | None = None) -> Prices:
+    """From a DataFrame, a Series or an array: the columns `assets`, or all. Nothing is filled in and no row dropped."""
     if isinstance(prices, Prices):
-        return prices
-    if not isinstance(prices, pd.DataFrame | pd.Series | dict) and np.ndim(prices) not in (1, 2):
-        raise ValueError(
-            f"`prices` must be a DataFrame, a Series or an array [periods, assets], not {type(prices).__name__}. "
-            "For a file, use pandas.read_csv(path, index_col=0)"
-        )
-    frame = pd.DataFrame(prices if isinstance(prices, pd.DataFrame | pd.Series | dict) else np.asarray(prices))
-    if len(frame) < 2 or not frame.shape[1]:
-        raise ValueError(
-            f"`prices` needs 2 rows or more and a column for each asset, but has the shape {frame.shape}. "
-            "If it comes from a file, check read_csv's `sep`"
-        )
-    frame = _by_date(_one_column_each(frame))
-    values = np.column_stack([_numbers(name, column) for name, column in frame.items()])
-    _refuse_returns(frame, values)
-    for problem, fix, bad in (
-        ("no price", "Cut the table to dates that all assets have (dropna), or fill it (ffill)", np.isnan(values)),
-        (
-            "a price of zero or less, or infinite",
-            "Correct it, or drop that row or asset",
-            (values <= 0) | np.isinf(values),
-        ),
-    ):
-        if bad.any():
-            row, column = np.argwhere(bad)[0]
-            raise ValueError(
-                f"Column {frame.columns[column]!r} has {problem} at {_day(frame.index[row])} "
-                f"({bad.sum()} such cells in all). {fix}"
-            )
-    dated = isinstance(frame.index, pd.DatetimeIndex)
-    return Prices(values, tuple(frame.columns), frame.index.as_unit("us").asi8 if dated else None)
-
-
-def _one_column_each(frame: pd.DataFrame) -> pd.DataFrame:
-    columns = frame.columns
-    if isinstance(columns, pd.MultiIndex):
-        fields = [level for level in range(columns.nlevels) if _fields(columns.unique(level))]
-        for level in fields or range(columns.nlevels):
-            if len(columns.unique(level)) == 1:
-                return _one_column_each(frame.droplevel(level, axis=1))
-        raise ValueError("`prices` has several fields for each ticker. Choose one, as in prices['Close']")
-    if len(_fields(columns)) > 1 or any(str(name).strip().lower() == "volume" for name in columns):
-        raise ValueError(
-            f"The columns {_fields(columns)} are among several fields, not assets. Keep one price for each asset, as "
-            "in prices['Close']"
-        )
-    if isinstance(frame.index, pd.MultiIndex):
-        raise ValueError("`prices` has several index levels. Give each ticker a column, as with prices.unstack()")
-    frame = frame.set_axis([str(name).strip() for name in columns], axis=1)
-    if frame.columns.has_duplicates:
-        raise ValueError(
-            f"The column {frame.columns[frame.columns.duplicated()][0]!r} is there twice. Rename or drop one"
-        )
-    for name, column in frame.items():
-        if re.fullmatch(r"Unnamed: [1-9]\d*", name):
-            raise ValueError(f"Column {name!r} has no name. Drop it, or skip title rows with read_csv's `skiprows`")
-        if column.dtype.kind == "M" or re.fullmatch(r"date|time|datetime|timestamp|year|unnamed: 0", name.lower()):
-            raise ValueError(f"Column {name!r} holds dates or row labels, not prices. Use prices.set_index({name!r})")
-    return frame
-
-
-def _fields(labels: pd.Index) -> list[str]:
-    # An all-capital LOW or OPEN is a ticker, unless CLOSE is there too.
-    named = [name for name in map(str, labels) if name.strip().lower() in FIELDS]
-    return named if "CLOSE" in named else [name for name in named if not name.isupper()]
-
-
-def _by_date(frame: pd.DataFrame) -> pd.DataFrame:
-    index = frame.index
-    if index.dtype.kind in "iu" and len(index) and index.min() >= 19000101 and index.max() <= 20991231:
-        index = index.astype(str)
-    if index.dtype.kind not in "iuf":
-        index = _dates(index, "The index of `prices`")
-    if index.hasnans:
-        raise ValueError(f"Row {int(np.argmax(index.isna()))} of `prices` has no date. Drop it, or give it one")
-    if index.has_duplicates:
-        raise ValueError(
-            f"The date {_day(index[index.duplicated()][0])} is repeated in `prices`. Keep one row for each, as with "
-            "prices[~prices.index.duplicated()]; if rows are for different tickers, pivot them into columns"
-        )
-    return frame.set_axis(index).sort_index()
-
-
-def _dates(index: pd.Index, what: str) -> pd.DatetimeIndex:
-    """Dates on the clock of their own time zone, so that a close keeps its calendar day."""
-    if isinstance(index, pd.PeriodIndex):
-        return index.to_timestamp()
-    if isinstance(index, pd.DatetimeIndex):
-        return index.tz_localize(None)
-
-    def read(label: Any) -> Any:
-        if isinstance(label, str):
-            label = label.strip()
-            if not re.search(r"\d", label):
-                raise ValueError("it is no date, so drop that row")
-            if not (_YEAR_FIRST.fullmatch(label) or (re.search("[A-Za-z]{3}", label) and re.search(r"\d{4}", label))):
-                raise ValueError("it is not written year first, so it could be read in more than one way")
-        elif not (pd.isna(label) or isinstance(label, datetime.date | np.datetime64)):
-            raise ValueError("it is no date")
-        return pd.Timestamp(label).tz_localize(None)
-
-    dates = []
-    for label in index:
-        try:
-            dates.append(read(label))
-        except ValueError as error:
-            raise ValueError(
-                f"{what} has {label!r}: {error}. Write dates as 2020-12-31, or convert them with pandas.to_datetime "
-                "and a format, such as '%d/%m/%Y'"
-            ) from None
-    return pd.DatetimeIndex(dates)
-
-
-def _numbers(name: str, column: pd.Series) -> np.ndarray:
-    if column.dtype.kind in "iuf":
-        return column.to_numpy(float, na_value=np.nan)
-    wrong = [
-        (day, x)
-        for day, x in column.items()
-        if isinstance(x, bool) or not (isinstance(x, numbers.Number) or pd.isna(x))
-    ]
-    if wrong:
-        day, cell = next((each for each in wrong if pd.isna(pd.to_numeric(str(each[1]), errors="coerce"))), wrong[0])
-        raise ValueError(
-            f"Column {name!r} has text, not a number, at {_day(day)}: {cell!r}. Convert it with pandas.to_numeric or "
-            "read_csv's `thousands`, `decimal` and `na_values`; if the column holds dates, make it the index"
-        )
-    return np.array([np.nan if pd.isna(cell) else float(cell) for cell in column])
-
-
-def _refuse_returns(frame: pd.DataFrame, values: np.ndarray) -> None:
-    for name, column in zip(frame.columns, values.T, strict=True):
-        column = column[np.isfinite(column)]
-        if len(column) > 2 and np.mean(column < 0) > 0.15:
-            first = _day(frame.index[np.argmax(frame[name].fillna(1) <= 0)])
-            raise ValueError(
-                f"Column {name!r} is often zero or less, first at {first}, "
-                "so it looks like returns, not prices. Turn returns into prices with (1 + returns).cumprod()"
-            )
-        # Prices wander, so each is near the last. Gross returns scatter around 1 with no memory.
-        scattered = len(column) > 50 and np.std(column) > 0 and 1.1 < np.std(np.diff(column)) / np.std(column) < 1.7
-        if scattered and abs(np.mean(column) - 1) < 0.03 and len(np.unique(column)) > 10 and np.std(column) > 0.003:
-            raise ValueError(
-                f"Column {name!r} looks like gross returns, not prices. Turn them into prices with cumprod()"
-            )
-
-
-def _day(label: Any) -> str:
-    return str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else f"row {label}"
+        # These were accepted once, perhaps by an earlier version that saved them, so they are not judged again.
+        if assets == prices.names or (assets is None and prices.source is None):
+            return prices
+        prices = prices.to_frame() if prices.source is None else prices.source
+    frame, subject = as_frame(prices)
+    table = clean(frame, assets, subject)
+    times = table.index.as_unit("us").asi8 if isinstance(table.index, pd.DatetimeIndex) else None
+    read = Prices(np.ascontiguousarray(table), tuple(table.columns), times)
+    return read if assets in (None, tuple(map(asset_name, frame.columns))) else read.evolve(source=frame)
