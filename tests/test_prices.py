@@ -73,6 +73,7 @@ def test_series_and_arrays():
         (pd.read_csv(io.StringIO(CLEAN.to_csv() + "Total,1,2"), index_col=0), "'Total': it is no date"),
         (CLEAN.values.T, r"\(prices\)\.T"),
         ("prices.csv", "read_csv"),
+        ((CLEAN + 1900.11).astype(str).assign(A=["#DIV/0!", *["2000.11"] * 59]), "'A' has text.*#DIV/0!"),
         (np.ma.masked_equal(changed(-1).values, -1), "no price at row 5"),
         (CLEAN.set_axis(CLEAN.index.strftime("%y%m%d").astype(int)), "may be dates"),
         (CLEAN[:3].set_axis(["2020-01-01", "02/01/2020", "03/01/2020"]), "more than one way"),
@@ -98,7 +99,8 @@ def test_ranges():
 
 @pytest.mark.parametrize("month", ["2020/02", "202002", "Feb 2020", "02/2020"])
 def test_a_month_in_a_range_is_the_whole_month(month):
-    assert rl.backtest(rl.Portfolio(CLEAN), "equal_weight", month, month).index.equals(CLEAN.loc["2020-02"].index)
+    wealth = rl.backtest(rl.Portfolio(CLEAN), "equal_weight", month, month)
+    assert wealth.index.tolist() == CLEAN.loc["2020-02"].index.tolist()
 
 
 def test_a_range_can_end_at_midnight():

@@ -15,13 +15,12 @@ def holds_dates(column: pd.Series) -> bool:
     column = column.dropna()
     if len(column) < 2:
         return False
-    if column.dtype.kind not in "iuf":
+    # One stray word makes a whole column of numbers text, so a column goes by most of its cells.
+    numbers = pd.to_numeric(column if column.dtype.kind in "iuf" else column.astype(str), errors="coerce").dropna()
+    if 2 * len(numbers) <= len(column):
         sample = column.iloc[:: len(column) // 5 + 1]
-        # Text such as "2020.5" is a number that was not converted.
-        numeric = column.dtype.kind != "M" and sample.astype(str).str.fullmatch(r"[\d.]+").all()
-        if not numeric or pd.to_numeric(column, errors="coerce").isna().any():
-            return 2 * sum(bool(readings(pd.Index([cell]))) for cell in sample) > len(sample)
-    values = pd.to_numeric(column).to_numpy(float)
+        return 2 * sum(bool(readings(pd.Index([cell]))) for cell in sample) > len(sample)
+    values = numbers.to_numpy(float)
     if not np.isfinite(values).all() or np.ptp(values) == 0:
         return False
     steps, least, whole = np.diff(values), values.min(), np.all(values % 1 == 0)

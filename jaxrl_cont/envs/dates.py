@@ -23,7 +23,9 @@ ORDERS = ("Ymd", "dmY", "mdY")
 # Three parts with one separator, such as 22.05.2020 or 22-May-20, and perhaps a time of day.
 THREE_PARTS = re.compile(r"(\d{1,4})([-/.])(\d{1,2}|[A-Za-z]{3})\2(\d{1,4})([ T]\d.*)?")
 # A month, a quarter, 20200522, or a date with its full year and the name of its month.
-PLAIN = re.compile(r"(19|20)\d{6}([ T]\d.*)?|\d{4}[-/.]\d\d?|\d\d?[-/.]\d{4}|\d{4}-?Q[1-4]|(?=.*[A-Za-z]{3}).*\d{4}.*")
+PLAIN = re.compile(
+    r"\d{4}[-/.](0?[1-9]|1[0-2])|\d\d?[-/]\d{4}|\d{4}-?Q[1-4]|(19|20)\d{6}([ T]\d.*)?|(?=.*[A-Za-z]{3}).*\d{4}.*"
+)
 KEEP_ORDER = "prices.reset_index(drop=True)"
 
 
@@ -49,7 +51,8 @@ def read_index(index: pd.Index) -> pd.DatetimeIndex | None:
             + " or ".join(fixes)
         )
     if index.dtype.kind in "iuf":
-        return _require_row_numbers(index)
+        _require_row_numbers(index)
+        return None
     wrong = [label for label in index if not readings(pd.Index([label]))]
     if 0 < len(wrong) < len(index) / 2:
         raise ValueError(
