@@ -37,7 +37,7 @@ def backtest(
         raise ValueError(f"f must be at least 0, not {f}")
     trained = isinstance(strategy, Policy)
     if trained:
-        portfolio = _as_trained(portfolio, strategy)
+        portfolio = portfolio.as_observed_in(_source(strategy))
     first, last = portfolio.prices.rows((start, end), "`start` to `end`")
     if start is None:
         first = _first_unseen(portfolio, strategy) if trained else portfolio.window
@@ -135,18 +135,6 @@ def _first_unseen(portfolio: Portfolio, policy: Policy) -> int:
         return source.held_out[1]
     matches = np.flatnonzero(((values[:-1] == seen[-2]) & (values[1:] == seen[-1])).all(axis=1)) + 1
     return max(int(matches[0]), portfolio.window) if len(matches) == 1 else portfolio.held_out[1]
-
-
-def _as_trained(portfolio: Portfolio, policy: Policy) -> Portfolio:
-    """The portfolio with the policy's own order of assets and scale of observations."""
-    source, prices = _source(policy), portfolio.prices
-    if set(source.prices.names) != set(prices.names) or source.window != portfolio.window:
-        raise ValueError(
-            f"The policy was trained on {list(source.prices.names)} with window={source.window}, but this "
-            f"portfolio has {list(prices.names)} and window={portfolio.window}"
-        )
-    values = prices.values[:, [prices.names.index(name) for name in source.prices.names]]
-    return portfolio.evolve(prices=prices.evolve(values=values, names=source.prices.names), deviation=source.deviation)
 
 
 def _trade(weights: np.ndarray, returns: np.ndarray, fee: float) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxrl_cont as rl
-from tests.cases import assert_same_bits, sweep
+from tests.cases import assert_same_bits, market, sweep
 from tests.own import Corridor, Counter, TableQ
 from tests.processes import python
 
@@ -80,10 +80,19 @@ def test_nan_ends_a_run_even_where_the_agent_swallows_it(broken):
 
 def test_a_policy_refuses_a_task_with_other_spaces(study):
     policy = study.policy(gamma=0.9, alpha=0.1, seed=0)
-    for env in (rl.MountainCarContinuous(), rl.CartPole(), rl.SuttonPuddleWorld()):
+    for env in (rl.MountainCarContinuous(), rl.CartPole(), rl.MountainCar(max_speed=0.01)):
         with pytest.raises(ValueError, match="the spaces of"):
             policy.rollout(env=env)
-    assert policy.rollout(env=rl.MountainCar(max_speed=0.01, max_steps=7)).length == 7
+    assert policy.rollout(env=rl.MountainCar(force=0.002, max_steps=7)).length == 7
+
+
+def test_a_policy_sees_another_portfolio_as_it_saw_its_own():
+    prices = market()
+    policy = sweep(
+        rl.Experiment(rl.Portfolio(prices, window=2), rl.ActorCritic(rl.Fourier(1)), steps=500), seeds=1
+    ).policy()
+    own, other = rl.Portfolio(prices, window=2), rl.Portfolio(prices[["B", "A"]], window=2, train=(None, "2020-01-20"))
+    assert_allclose(*(policy.rollout(env=env.over(50, 90)).actions for env in (own, other)))
 
 
 def test_a_schedule_is_resolved_at_any_depth():

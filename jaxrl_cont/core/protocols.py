@@ -111,6 +111,10 @@ class Environment(Part):
         """The task on which greedy scores are taken."""
         return self
 
+    def as_observed_in(self, trained: "Environment") -> Self:
+        """This task, for a policy that was trained on another. Observations that are fitted to data take its fit."""
+        return self
+
     def assess(self, act: Callable[[Any], Any], value: Callable[[Any], Any], fraction: Any) -> Metrics:
         """Exact scores of a policy, given its greedy action and its state value as functions of an observation."""
         return {}

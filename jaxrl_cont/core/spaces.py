@@ -62,3 +62,9 @@ class Box:
 
 
 Space = Discrete | Box
+
+
+def same_space(a: Space, b: Space) -> bool:
+    if isinstance(a, Box) and isinstance(b, Box):
+        return a.size == b.size and np.allclose([a.low, a.high], [b.low, b.high], rtol=1e-6, atol=0)
+    return a == b

@@ -53,6 +53,7 @@ class Portfolio(Environment):
     compounds: ClassVar[bool] = True
     metric: ClassVar[str] = "greedy_log_growth"
     scored_whole: ClassVar[bool] = True
+    observation_settings: ClassVar[tuple[str, ...]] = ("window",)
 
     def derive(self) -> dict[str, Any]:
         assets = read_assets(self.assets)
@@ -112,6 +113,19 @@ class Portfolio(Environment):
 
     def for_evaluation(self) -> Self:
         return self.over(*self.held_out)
+
+    def as_observed_in(self, trained: Environment) -> Self:
+        """With the order of assets and the scale of observations that `trained` has."""
+        if not isinstance(trained, Portfolio):
+            return self
+        own, names = self.prices.names, trained.prices.names
+        if set(own) != set(names) or self.window != trained.window:
+            raise ValueError(
+                f"The policy was trained on {list(names)} with window={trained.window}, but this "
+                f"portfolio has {list(own)} and window={self.window}"
+            )
+        values = self.prices.values[:, [own.index(name) for name in names]]
+        return self.evolve(prices=self.prices.evolve(values=values, names=names), deviation=trained.deviation)
 
     def lower(self) -> Self:
         return self.evolve(prices=self.prices.evolve(source=None), assets=None, max_steps=self.horizon)

@@ -10,9 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_cont.core import Discrete, Environment
+from jaxrl_cont.core import Environment
 from jaxrl_cont.core.chance import seeded
 from jaxrl_cont.core.coerce import coerce
+from jaxrl_cont.core.spaces import same_space
 from jaxrl_cont.core.trees import from_plain
 from jaxrl_cont.engine.shapes import shapes_of
 from jaxrl_cont.evaluate import Episode, rollout
@@ -111,17 +112,12 @@ class Policy:
 
     def _other_task(self, env: Environment) -> Environment:
         own = self.experiment.env
-        ours, theirs = own.action_space, env.action_space
-        if isinstance(ours, Discrete) or isinstance(theirs, Discrete):
-            same_actions = ours == theirs
-        else:  # A box may be wider or narrower, as when a task's physics change.
-            same_actions = ours.size == theirs.size
-        spaces = zip((own.observation_space, ours), (env.observation_space, theirs), strict=True)
-        related = isinstance(env, type(own)) or isinstance(own, type(env)) or all(repr(a) == repr(b) for a, b in spaces)
-        if not (same_actions and related and env.observation_space.size == self._size):
+        env = env.as_observed_in(own)
+        ours, theirs = ((each.observation_space, each.action_space) for each in (own, env))
+        if not all(map(same_space, ours, theirs)):
             raise ValueError(
-                f"This policy observes {own.observation_space} and acts in {ours}, but the spaces of "
-                f"{type(env).__name__} are {env.observation_space} and {theirs}"
+                f"This policy observes {ours[0]} and acts in {ours[1]}, but the spaces of {type(env).__name__} are "
+                f"{theirs[0]} and {theirs[1]}"
             )
         return env.lower()
 
