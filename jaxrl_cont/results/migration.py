@@ -45,8 +45,10 @@ def _mark_namesakes(cells: list[Any], experiments: list[Any]) -> None:
 
 def _facts(data: xr.Dataset, experiment: dict[str, Any]) -> Facts:
     env: Any = serialize.BUILT_IN.get(experiment["fields"]["env"].get("type"), Environment)
-    goal = (data.attrs["metric"], bool(data.attrs["minimize"])) if env is Environment else (env.metric, env.minimize)
-    return Facts(*goal, list(env.observation_settings), Identity())
+    metric, minimize = (
+        (data.attrs["metric"], bool(data.attrs["minimize"])) if env is Environment else (env.metric, env.minimize)
+    )
+    return Facts(metric, minimize, list(env.observation_settings), Identity())
 
 
 def _paths(cells: xr.DataArray, flat: list[dict[tuple[str, ...], Any]]) -> dict[str, list[str]]:
