@@ -1,22 +1,24 @@
 """gymnax's tasks as environments."""
 
 import dataclasses
+import math
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_cont.core import Box, Discrete, Environment, Space, Step, derived, setting
-from jaxrl_cont.core.trees import as_arrays, like
-
-# In these the limit is a rule of the task, which they read to compute observations and rewards.
-OWN_LIMIT = ("DiscountingChain", "BernoulliBandit", "GaussianBandit", "MNISTBandit", "MetaMaze", "PointRobot")
+from jaxrl_cont.core import Box, Environment, Space, Step, derived, setting
+from jaxrl_cont.core.protocols import MAX_STEPS
+from jaxrl_cont.interop.gymnax_calls import Calls, endless
+from jaxrl_cont.interop.gymnax_limit import OUT_OF_REACH, Role, limit_of, role_of_limit, with_limit
+from jaxrl_cont.interop.gymnax_spaces import observation_bounds
 
 
 class GymnaxState(NamedTuple):
     inner: Any
     observation: jax.Array  # [size]
+    time: jax.Array  # [], steps taken in this episode
 
 
 class GymnaxTask(Environment):
@@ -26,22 +28,49 @@ class GymnaxTask(Environment):
     params: Any
     low: tuple[float, ...] | None = setting(None, kind="static")
     high: tuple[float, ...] | None = setting(None, kind="static")
-    inner_params: Any = derived("static")
+    limit_role: Role = derived("static")
+    # This is no setting. `dataclasses.replace`, which a grid uses, reads it from the task that it copies, and so tells
+    # the copy what has changed.
+    original: dataclasses.InitVar[Any] = property(lambda self: self)
+
+    def __post_init__(self, original: Any) -> None:  # type: ignore[override]
+        usual = limit_of(getattr(self.task, "default_params", None))
+        if isinstance(usual, float) and isinstance(limit := limit_of(self.params), int):  # Such a task needs a float.
+            vars(self)["params"] = with_limit(self.params, float(limit))
+        super().__post_init__()
+        if isinstance(original, GymnaxTask) and limit_of(self.params) != limit_of(original.params):
+            if self.max_steps not in (original.max_steps, self.gymnax_steps):
+                raise ValueError(
+                    "`max_steps` and `params.max_steps_in_episode` both set the time limit of a gymnax task. Change "
+                    f"one of them, not both ({self.max_steps} and {limit_of(self.params)})"
+                )
+            vars(self)["max_steps"] = self.gymnax_steps
 
     def derive(self) -> dict[str, Any]:
-        if type(self.task).__name__ in OWN_LIMIT:
-            return {"inner_params": self.params}
-        # gymnax reports its time limit as the end of the world. With that limit out of reach, the loop truncates.
-        return {"inner_params": dataclasses.replace(self.params, max_steps_in_episode=2**31 - 1)}
+        if (limit := limit_of(self.params)) is not None and not limit > 0:
+            raise ValueError(f"`params.max_steps_in_episode` must be above 0, not {limit}")
+        return {"limit_role": role_of_limit(self.task, self.params)}
+
+    @property
+    def gymnax_steps(self) -> int | None:
+        """The `max_steps` with which episodes are as long as they are in gymnax."""
+        limit = limit_of(self.params)
+        return None if self.limit_role in ("late", "none") or limit > MAX_STEPS else math.ceil(limit)
+
+    @property
+    def inner_params(self) -> Any:
+        """A limit that only cuts episodes short makes way for a greater `max_steps`."""
+        raised = self.limit_role == "cut" and self.horizon > limit_of(self.params)
+        return with_limit(self.params, self.horizon) if raised else self.params
 
     @property
     def observation_space(self) -> Box:
-        size = jax.eval_shape(lambda: self.reset(jax.random.key(0))).observation.size
-        with jax.ensure_compile_time_eval():
-            space = self.task.observation_space(self.params)
-        own = [np.ravel(getattr(space, name, default)) for name, default in (("low", -np.inf), ("high", np.inf))]
+        calls = Calls(self.task, self.params)
+        observation = jax.eval_shape(lambda: calls.raw_reset(jax.random.key(0), self.params)[0])
+        size = sum(leaf.size for leaf in jax.tree.leaves(observation))
         low, high = (
-            theirs if ours is None else np.array(ours) for theirs, ours in zip(own, (self.low, self.high), strict=True)
+            observation_bounds(calls.observations, observation, side) if given is None else np.array(given)
+            for side, given in (("low", self.low), ("high", self.high))
         )
         if {len(low), len(high)} - {1, size}:
             raise ValueError(f"`low` and `high` need one number for each of the {size} observations")
@@ -49,31 +78,45 @@ class GymnaxTask(Environment):
 
     @property
     def action_space(self) -> Space:
-        with jax.ensure_compile_time_eval():
-            space = self.task.action_space(self.params)
-        if hasattr(space, "n"):
-            return Discrete(int(space.n))
-        return Box(*(np.broadcast_to(bound, space.shape).ravel() for bound in (space.low, space.high)))
+        return Calls(self.task, self.params).action_space
 
     def reset(self, key: jax.Array) -> GymnaxState:
-        observation, state = self.task.reset_env(key, self.inner_params)
-        return GymnaxState(as_arrays(state), jnp.asarray(observation, float).ravel())
+        observation, inner = Calls(self.task, self.params).reset(key, self.inner_params)
+        return GymnaxState(inner, observation, jnp.zeros((), int))
 
     def step(self, key: jax.Array, state: GymnaxState, action: jax.Array) -> Step:
-        observation, inner, reward, terminated, *_ = self.task.step_env(key, state.inner, action, self.inner_params)
-        inner = jax.tree.map(lambda new, old: jnp.reshape(new, old.shape), like(inner, state.inner), state.inner)
-        state = GymnaxState(inner, jnp.asarray(observation, float).ravel())
-        return Step(state, jnp.asarray(reward, float).reshape(()), jnp.asarray(terminated, bool).reshape(()))
+        calls, inputs, params = Calls(self.task, self.params), (key, state.inner, action), self.inner_params
+        outcome, time = calls.step(*inputs, params), state.time + 1
+
+        def at_the_end() -> tuple[jax.Array, jax.Array]:
+            """The last observation of the episode, and whether its end is a termination."""
+            observation, terminated = outcome.observation, outcome.done
+            if calls.wrapped:  # Its `step` hides that observation behind the first of the next episode.
+                observation = Calls(endless(self.task), self.params).step(*inputs, params).observation
+            if self.limit_role == "cut":  # It is a truncation if the limit is reached and makes no other difference.
+                free = calls.step(*inputs, with_limit(params, OUT_OF_REACH))
+                terminated &= free.done | (free.reward != outcome.reward) | (time < limit_of(params))
+            return observation, terminated
+
+        if calls.wrapped:
+            observation, terminated = jax.lax.cond(outcome.done, at_the_end, lambda: (outcome.observation, False))
+        else:  # The compiler shares the work of the two steps.
+            observation, terminated = at_the_end()
+        return Step(GymnaxState(outcome.state, observation, time), outcome.reward, terminated)
 
     def observe(self, state: GymnaxState) -> jax.Array:
         return state.observation
 
 
 def from_gymnax(env: Any, params: Any = None, low: Any = None, high: Any = None) -> GymnaxTask:
-    """A gymnax task with flat observations, and its time limit as a truncation.
+    """A gymnax task, with its wrappers, on flat observations and actions.
 
-    `low` and `high` replace the bounds of the observations, which a basis needs to be finite. A grid reaches the
-    task's parameters as "env.params.<name>".
+    Its time limit becomes a truncation, unless the task plays by that limit or shows the time. `low` and `high` replace
+    the bounds of the observations, which a basis needs to be finite. A grid reaches the task's parameters as
+    "env.params.<name>".
     """
-    params = env.default_params if params is None else params
-    return GymnaxTask(env, params, low, high, max_steps=int(params.max_steps_in_episode))
+    if isinstance(env, type) or not (hasattr(env, "step_env") or hasattr(env, "default_params")):
+        raise ValueError(f"from_gymnax takes a gymnax task, as in from_gymnax(*gymnax.make(name)), not {env!r}")
+    bounds = (None if bound is None else tuple(np.ravel(bound).tolist()) for bound in (low, high))
+    task = GymnaxTask(env, env.default_params if params is None else params, *bounds)
+    return task.evolve(max_steps=task.gymnax_steps)
