@@ -7,11 +7,16 @@ import xarray as xr
 from typer.testing import CliRunner
 
 import jaxrl_cont as rl
+from jaxrl_cont import cli
 from jaxrl_cont.cli import app
 from jaxrl_cont.reports import compound_ppo, page, puddle_world, value_fit
 from jaxrl_cont.reports.claims import Claim, lower
 
 NOISE = np.random.default_rng(0).normal(size=20)
+FIGURES = [
+    "compound-ppo-figure-2.png",
+    *(f"puddle-world-{name}.png" for name in ("figure-5", "figure-6", "fit", "paths")),
+]
 
 
 def test_replicate_writes_its_report_and_keeps_earlier_results(tmp_path):
@@ -22,7 +27,8 @@ def test_replicate_writes_its_report_and_keeps_earlier_results(tmp_path):
     assert done.exit_code == 0, done.exception
     assert all(words in done.output for words in ("Table 1", "worst drawdown", "CANNOT TELL"))
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert html.count("data:image/png") == len(list(tmp_path.glob("*.png"))) == 5
+    assert html.count("data:image/png") == 5
+    assert sorted(file.name for file in tmp_path.glob("*.png")) == FIGURES
     assert not re.search(r'(src|href)="(?!data:)', html)
     assert rl.load(tmp_path / "puddle-world.nc").data.episode_length.shape == (2, 4, 2, 3)
 
@@ -36,6 +42,55 @@ def test_replicate_writes_its_report_and_keeps_earlier_results(tmp_path):
     foreign.save(tmp_path / "compound-ppo.nc", overwrite=True)
     assert replicate("puddle-world", "--overwrite").exit_code == 0
     assert "worst drawdown" in html and "worst drawdown" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def refusal(tmp_path, monkeypatch):
+    """Runs the command, which must stop before it trains, and returns what it printed."""
+
+    def run(*arguments):
+        done = CliRunner().invoke(app, ["replicate", "--out", str(tmp_path), *arguments])
+        assert (done.exit_code, trained) == (1, [])
+        return done.output
+
+    trained = []
+    monkeypatch.setattr(cli, "sweep", lambda *arguments, **options: trained.append(arguments))
+    return run
+
+
+@pytest.mark.parametrize("name", [*FIGURES, "report.html"])
+def test_replicate_keeps_a_users_own_file(tmp_path, refusal, name):
+    paper, other = ("compound-ppo", "puddle-world") if name.startswith("compound") else ("puddle-world", "compound-ppo")
+    for file in (name, f"{other}.nc"):
+        (tmp_path / file).write_text("mine")
+    assert name in refusal(paper)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"] * 2
+
+
+def test_replicate_does_not_write_through_a_link(tmp_path, refusal):
+    (tmp_path / "report.html").symlink_to(tmp_path / "elsewhere.html")
+    assert "report.html" in refusal()
+
+
+def test_replicate_refuses_a_folder_in_the_place_of_a_file(tmp_path, refusal):
+    (tmp_path / FIGURES[0]).mkdir()
+    assert "is a folder" in refusal("--overwrite")
+
+
+def test_a_further_paper_joins_the_report_and_other_files_stay(tmp_path):
+    def replicate(paper):
+        return CliRunner().invoke(app, ["replicate", paper, "--seeds", "2", "--episodes", "3", "--out", str(tmp_path)])
+
+    own = [tmp_path / "puddle-world.nc", tmp_path / "compound-ppo-notes.png"]
+    for file in own:
+        file.write_text("mine")
+    done = replicate("compound-ppo")
+    assert done.exit_code == 0 and "leaves out" in done.output
+    assert [file.read_text() for file in own] == ["mine"] * 2
+
+    own[0].unlink()
+    assert replicate("puddle-world").exit_code == 0
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("data:image/png") == len(FIGURES)
 
 
 def test_labels_stay_text():
