@@ -1,6 +1,11 @@
 import dataclasses
+import errno
+import os
 import resource
+import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -8,7 +13,7 @@ import jaxrl_cont as rl
 from tests import long_sweep
 from tests.cases import assert_same_bits, sweep
 from tests.own import Corridor, TableQ
-from tests.processes import stop_midway
+from tests.processes import python, stop_midway
 
 
 def contents(folder):
@@ -92,3 +97,41 @@ def test_a_checkpoint_in_use_is_refused(car, tmp_path):
             sweep(car, seeds=1, checkpoint=tmp_path)
 
     assert sweep(car, seeds=1, checkpoint=tmp_path, callback=intrude).data.status.item() == "finished"
+
+
+# Loaded before the C library, this makes each request for a file lock fail, as some network file systems do.
+NO_LOCKS = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/fcntl.h>
+#define REFUSING(name) int name(int file, int command, void *argument) { \\
+    if (command == F_SETLK || command == F_SETLKW || command == F_GETLK) { errno = NUMBER; return -1; } \\
+    return ((int (*)(int, int, ...)) dlsym(RTLD_NEXT, #name))(file, command, argument); }
+REFUSING(fcntl)
+REFUSING(fcntl64)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler")
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS], ids=errno.errorcode.get)
+def test_a_file_system_without_locks_is_named(tmp_path, number):
+    library = tmp_path / "no_locks.so"
+    command = ["cc", "-shared", "-fPIC", f"-DNUMBER={number}", "-o", library, "-x", "c", "-", "-ldl"]
+    subprocess.run(command, input=NO_LOCKS, text=True, check=True)
+    script = """
+import sys
+import jaxrl_cont as rl
+try:
+    rl.sweep(rl.Experiment(rl.RandomWalk(), rl.TD(), episodes=1), seeds=1, checkpoint=sys.argv[1], progress=False)
+except rl.CheckpointError as error:
+    print(error)
+"""
+    message = python("-c", script, tmp_path / "saved", env=os.environ | {"LD_PRELOAD": str(library)})
+    assert f"cannot be locked ({os.strerror(number)})" in message and "local disk" in message
+
+
+def test_a_bad_path_is_not_taken_for_a_full_disk(car, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(rl.CheckpointError, match="Check the path"):
+        sweep(car, seeds=1, checkpoint=tmp_path / "file" / "saved")

@@ -1,9 +1,12 @@
 """A sweep's progress on disk, in one SQLite file, whose transactions outlast a kill or a full disk."""
 
 import contextlib
+import errno
 import hashlib
 import json
 import sqlite3
+import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +21,7 @@ PIECE_BYTES = 2**28  # SQLite holds at most 1 GB in one value
 
 
 class CheckpointError(RuntimeError):
-    """A checkpoint belongs to another sweep, is damaged, is in use, or cannot be written."""
+    """A checkpoint belongs to another sweep, is damaged, is in use, or cannot be locked or written."""
 
 
 class Checkpoint:
@@ -97,16 +100,45 @@ class Checkpoint:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            code = getattr(error, "sqlite_errorname", "")
-            if code.startswith("SQLITE_BUSY"):
-                problem = "is in use by another sweep or process. Wait for it, or use another folder"
-            elif isinstance(error, OSError) or code.startswith(
-                ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
-            ):
-                problem = f"cannot be written ({error}). What it held is intact: make room, then repeat the call"
-            else:
-                problem = f"is damaged ({error}). It is untouched. Delete it to start again, or use another folder"
-            raise CheckpointError(f"The checkpoint {self.path} {problem}") from error
+            raise CheckpointError(f"The checkpoint {self.path} {_problem(error, self.path.parent)}") from error
+
+
+def _problem(error: sqlite3.Error | OSError, folder: Path) -> str:
+    """The cause of a failure and what to do about it, as the end of a sentence."""
+    code, number = getattr(error, "sqlite_errorname", ""), getattr(error, "errno", None)
+    busy, lock_failed = code.startswith("SQLITE_BUSY"), code.startswith("SQLITE_IOERR") and code.endswith("LOCK")
+    # SQLite reports a file system without locks as busy or as an I/O error, depending on the system's answer.
+    if (refusal := (busy or lock_failed) and _refusal_to_lock(folder)) or lock_failed:
+        return (
+            f"cannot be locked ({refusal or error}): its file system gives no file locks. Use a folder on a local "
+            "disk, or have this one mounted with locks (`flock` on Lustre, a running lock service on NFS)"
+        )
+    if busy:
+        return "is in use by another sweep or process. Wait for it, or use another folder"
+    if code == "SQLITE_FULL" or number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"cannot be written ({error}). What it held is intact: make room, then repeat the call"
+    if code.startswith("SQLITE_IOERR"):
+        return (
+            f"cannot be {'read' if code.endswith('READ') else 'written'} ({error}). What it held is intact: check "
+            "that its disk is connected and that you have room there, then repeat the call"
+        )
+    if isinstance(error, OSError) or code.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")):
+        return f"cannot be written ({error}). Check the path and your permission to write there, or use another folder"
+    return f"is damaged ({error}). It is untouched. Delete it to start again, or use another folder"
+
+
+def _refusal_to_lock(folder: Path) -> str | None:
+    """The system's reason, if even a new file in this folder, which nobody else holds, cannot be locked."""
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    with contextlib.suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return error.strerror
+    return None
 
 
 def _encode(output: Output) -> bytes:
