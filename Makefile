@@ -63,14 +63,15 @@ $(TOOLS)/.ready: $(if $(realpath $(TOOLS)/bin/python),,always)
 	$(TOOLS)/bin/python -m pip install --quiet 'virtualenv>=21' python-discovery
 	@touch $@
 
-# This file names the environment's Python, and only changes when that does. Nothing is deleted then: the packages of
-# the earlier Python stay in their own folder under lib.
+# This file names the environment's Python, and only changes when that does. The packages of the earlier Python
+# then stay in their own folder under lib.
 $(VENV)/.python: always | $(TOOLS)/.ready
 	@set -e; $(SELECT_ALL); \
 	chosen=$$($(CHOSEN) -c '$(IDENTIFY)'); \
 	if [ "$$chosen" != "$$($(BIN)/python -c '$(IDENTIFY)' 2>/dev/null)" ]; then \
 		echo "Setting up $(VENV) with $$chosen"; \
 		rm -f $@; \
+		[ ! -f $(VENV)/pyvenv.cfg ] || rm -f $(BIN)/python3.* $(BIN)/pip3.* $(BIN)/pip-3.*; \
 		$(TOOLS)/bin/python -m virtualenv --quiet --no-periodic-update --python "$$chosen" $(VENV); \
 	fi; \
 	[ -f $@ ] || echo "$$chosen" > $@
