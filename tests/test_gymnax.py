@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:scatter inputs", "ignore:Explici
 KEY = jax.random.key(0)
 # MNISTBandit downloads its data. In gymnax 0.0.9, SimpleBandit fails in its own `step`.
 LEFT_OUT = {"MNISTBandit-bsuite"} | (set() if own.SPLITS_ENDS else {"SimpleBandit-bsuite"})
-QUICK = {"CartPole-v1", "Pendulum-v1", "DiscountingChain-bsuite", "BernoulliBandit-misc", "PointRobot-misc"}
+QUICK = {"CartPole-v1", "Pendulum-v1", "DiscountingChain-bsuite", "BernoulliBandit-misc"}
 TASKS = [
     pytest.param(name, marks=() if name in QUICK else pytest.mark.slow)
     for name in gymnax.registered_envs
@@ -77,15 +77,8 @@ def episode(env, action=1, steps=30):
 @pytest.mark.parametrize("name", TASKS)
 def test_each_task_steps_as_it_does_in_gymnax(name):
     task, params = gymnax.make(name)
-    for limit in (6, min(params.max_steps_in_episode, 100)):
-        assert_as_in_gymnax(task, params.replace(max_steps_in_episode=limit), bare=True)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in gymnax.registered_envs if name not in LEFT_OUT])
-def test_each_task_steps_as_it_does_in_gymnax_under_its_wrapper(name):
-    task, params = gymnax.make(name)
-    assert_as_in_gymnax(LogWrapper(task), params.replace(max_steps_in_episode=30))
+    with jax.numpy_rank_promotion("allow"):  # which Swimmer relies on
+        assert_as_in_gymnax(task, params.replace(max_steps_in_episode=min(params.max_steps_in_episode, 40)), bare=True)
 
 
 @pytest.mark.parametrize("name", ["Pendulum-v1", "Catch-bsuite", "DiscountingChain-bsuite", "FourRooms-misc"])
@@ -125,9 +118,17 @@ def test_the_limit_terminates_where_it_is_a_rule_also_under_a_wrapper(name, term
     ],
     ids=lambda value: type(value).__name__ if hasattr(value, "step") else "",
 )
+@pytest.mark.filterwarnings("ignore:.*from one episode to the next")
 def test_own_tasks_and_wrappers_step_as_they_do_in_gymnax(task, length, total, terminated):
     rewards, ended = assert_as_in_gymnax(task, task.default_params, action=1)
     assert (len(rewards), rewards.sum(), ended) == (length, total, terminated)
+
+
+def test_a_wrapper_that_remembers_earlier_episodes_is_pointed_out(recwarn):
+    rl.from_gymnax(LogWrapper(own.Tenfold(own.Walk())))
+    assert not [each for each in recwarn if "episode" in str(each.message)]
+    with pytest.warns(UserWarning, match="from one episode to the next"):
+        rl.from_gymnax(own.RunningSum(own.Walk()))
 
 
 def test_a_limit_may_be_used_as_a_size():

@@ -1,5 +1,6 @@
 """One way to reset and step a gymnax task, with or without wrappers, in gymnax 0.0.9 and in gymnax 1."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -57,6 +58,18 @@ class Calls:
             ends.append(self.task.is_truncated(state, params))
         done = jnp.array([_scalar("end of an episode", end, bool) for end in ends]).any()
         return observation, state, _scalar("reward", reward, float), done
+
+
+def limit_of(params: Any) -> Any:
+    return getattr(params, "max_steps_in_episode", None)
+
+
+def with_limit(params: Any, limit: Any) -> Any:
+    if isinstance(limit_of(params), float) and isinstance(limit, int):
+        limit = float(limit)
+    if hasattr(params, "_replace"):
+        return params._replace(max_steps_in_episode=limit)
+    return dataclasses.replace(params, max_steps_in_episode=limit)
 
 
 def endless(task: Any) -> Any:

@@ -4,16 +4,16 @@ A limit that only stops episodes is a truncation, across which learners bootstra
 termination, since there is no future beyond it.
 """
 
-import dataclasses
 import math
+import warnings
 from typing import Any, Literal
 
 import jax
 import numpy as np
 
-from jaxrl_cont.core import Discrete
 from jaxrl_cont.core.parts import is_concrete
-from jaxrl_cont.interop.gymnax_calls import Calls, Outcome
+from jaxrl_cont.interop.gymnax_calls import Calls, limit_of
+from jaxrl_cont.interop.gymnax_trial import Trial, play
 
 # "cut": the limit stops an episode after that many steps, and has no other effect.
 # "rule": it also changes what is seen or paid, or ends episodes sooner, or the agent sees the time.
@@ -22,19 +22,7 @@ from jaxrl_cont.interop.gymnax_calls import Calls, Outcome
 Role = Literal["cut", "rule", "late", "none"]
 
 OUT_OF_REACH = 2**31 - 1
-TRIAL_LIMIT, TRIAL_STEPS, TRIAL_EPISODES = 4, 10, 16
-
-
-def limit_of(params: Any) -> Any:
-    return getattr(params, "max_steps_in_episode", None)
-
-
-def with_limit(params: Any, limit: Any) -> Any:
-    if isinstance(limit_of(params), float) and isinstance(limit, int):
-        limit = float(limit)
-    if hasattr(params, "_replace"):
-        return params._replace(max_steps_in_episode=limit)
-    return dataclasses.replace(params, max_steps_in_episode=limit)
+TRIAL_LIMIT = 4
 
 
 def role_of_limit(task: Any, params: Any) -> Role:
@@ -50,9 +38,16 @@ def role_of_limit(task: Any, params: Any) -> Role:
         error.add_note(f"The gymnax task {type(task).__name__} failed in its first reset and step.")
         raise
     try:
-        limited, free = _trial(calls, params, limit)
+        limited, free = play(calls, params, [limit, OUT_OF_REACH])
     except (TypeError, ValueError, IndexError):  # The task needs the limit as a Python number, such as a size.
         return "rule"
+    if (limited.done[:, :-1] & limited.remembers[:, 1:]).any():
+        warnings.warn(
+            f"A wrapper in {type(task).__name__} carries state from one episode to the next, such as running "
+            "statistics, which changes observations or rewards. Here each episode starts with the wrapper's `reset`, "
+            "so that state starts again",
+            stacklevel=2,
+        )
 
     live = np.cumsum(limited.done, axis=1) == limited.done  # The episode had not ended before this step.
     ends_differ = live & (limited.done != free.done)
@@ -67,33 +62,7 @@ def role_of_limit(task: Any, params: Any) -> Role:
     return "cut" if alike and not ends_differ[:, : limit - 1].any() and not _shows_time(free) else "rule"
 
 
-def _trial(calls: Calls, params: Any, limit: int) -> list[Outcome]:
-    """What happens under `limit` and under none. Each field has the leading axes [episodes, steps]."""
-    random, shape, space = np.random.default_rng(0), (TRIAL_EPISODES, TRIAL_STEPS), calls.action_space
-    if isinstance(space, Discrete):
-        actions = random.integers(space.n, size=shape)
-    else:
-        middle, reach = np.clip(0, space.low, space.high), np.inf if space.bounded else 1
-        low, high = np.maximum(space.low, middle - reach), np.minimum(space.high, middle + reach)
-        actions = random.uniform(low, high, (*shape, space.size))  # type: ignore[assignment]
-    keys = random.integers(2**32, size=(TRIAL_EPISODES, 1 + TRIAL_STEPS, 2), dtype=np.uint32)
-
-    def play(limit: jax.Array, keys: jax.Array, actions: jax.Array) -> Outcome:
-        own, keys = with_limit(params, limit), jax.random.wrap_key_data(keys, impl="threefry2x32")
-
-        def advance(state: Any, inputs: tuple[jax.Array, jax.Array]) -> tuple[Any, Outcome]:
-            outcome = calls.step(inputs[0], state, inputs[1], own)
-            return outcome.state, outcome._replace(state=None)
-
-        return jax.lax.scan(advance, calls.reset(keys[0], own)[1], (keys[1:], actions))[1]
-
-    # Compiling ahead of time gives numbers even where the task is made inside `jit`.
-    number = float if isinstance(limit_of(params), float) else int
-    program = jax.jit(jax.vmap(play, (None, 0, 0))).lower(number(limit), keys, actions).compile()
-    return [jax.device_get(program(number(each), keys, actions)) for each in (limit, OUT_OF_REACH)]
-
-
-def _shows_time(trial: Outcome) -> bool:
+def _shows_time(trial: Trial) -> bool:
     """Whether some observed number is the same in all episodes, and rises or falls with each step."""
     ongoing = np.cumsum(trial.done, axis=1) == 0
     steps = int((ongoing.sum(axis=0) > 1).sum())

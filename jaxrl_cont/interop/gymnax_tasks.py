@@ -10,8 +10,8 @@ import numpy as np
 
 from jaxrl_cont.core import Box, Environment, Space, Step, derived, setting
 from jaxrl_cont.core.protocols import MAX_STEPS
-from jaxrl_cont.interop.gymnax_calls import Calls, endless
-from jaxrl_cont.interop.gymnax_limit import OUT_OF_REACH, Role, limit_of, role_of_limit, with_limit
+from jaxrl_cont.interop.gymnax_calls import Calls, endless, limit_of, with_limit
+from jaxrl_cont.interop.gymnax_limit import OUT_OF_REACH, Role, role_of_limit
 from jaxrl_cont.interop.gymnax_spaces import observation_bounds
 
 
