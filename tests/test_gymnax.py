@@ -1,6 +1,7 @@
 """The gymnax bridge, held to gymnax's own `step`. These tests run on gymnax 0.0.9 and on the newest."""
 
 import dataclasses
+import pickle
 from pathlib import Path
 
 import gymnax
@@ -139,6 +140,11 @@ def test_a_wrapped_episode_ends_on_its_own_last_observation():
     assert episode(rl.from_gymnax(own.Doubled(own.Walk())))[0][-2:, 0].tolist() == [38, 40]
     seen = episode(rl.from_gymnax(LogWrapper(gymnax.make("DiscountingChain-bsuite")[0])), steps=100)[0]
     assert_allclose(seen[[49, 99], 1], [0.5, 1])
+
+
+def test_a_wrapped_task_can_be_pickled():
+    env = rl.from_gymnax(LogWrapper(own.Tenfold(own.PaysAtTheLimit())))
+    assert episode(pickle.loads(pickle.dumps(env)))[1].sum() == 10
 
 
 def test_a_wrapper_changes_what_a_sweep_records():

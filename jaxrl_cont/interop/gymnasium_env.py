@@ -35,7 +35,7 @@ class GymnasiumEnv(gymnasium.Env[np.ndarray, Any]):
         return {name: value for name, value in vars(self).items() if name not in ("_reset", "_step")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         self._compile()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:

@@ -1,6 +1,8 @@
 """One way to reset and step a gymnax task, with or without wrappers, in gymnax 0.0.9 and in gymnax 1."""
 
+import copyreg
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -39,7 +41,7 @@ class Calls:
         state = jax.tree.map(lambda x: x if is_key(x) else jnp.asarray(x, jnp.result_type(x)), state)
         action = jax.eval_shape(self.action_space.sample, key)
         while True:  # A sum that starts as the integer 0 becomes a float, and so may what is computed from it.
-            later = jax.eval_shape(lambda *inputs: self._raw_step(*inputs, params)[1], key, state, action)
+            later = jax.eval_shape(functools.partial(self._raw_step, params=params), key, state, action)[1]
             earlier, state = state, jax.tree.map(_widened, state, later)
             if all(a is b for a, b in zip(jax.tree.leaves(state), jax.tree.leaves(earlier), strict=True)):
                 return flat_observation(self.observations, observation), state
@@ -74,7 +76,7 @@ def with_limit(params: Any, limit: Any) -> Any:
 
 def endless(task: Any) -> Any:
     """A copy of the task and its wrappers in which no episode ends, so that gymnax's `step` never starts a new one."""
-    if isinstance(task, type) or not all(hasattr(task, name) for name in ("__dict__", "step", "reset")):
+    if not _is_task(task):
         return task
 
     def step_env(self: Any, *arguments: Any, **options: Any) -> Any:
@@ -87,9 +89,28 @@ def endless(task: Any) -> Any:
         members["step_env"] = step_env
     if hasattr(type(task), "is_truncated"):
         members["is_truncated"] = lambda *_: jnp.array(False)
-    copy: Any = object.__new__(type(type(task).__name__, (type(task),), members))
-    vars(copy).update({name: endless(value) for name, value in vars(task).items()})
-    return copy
+    attributes = {name: endless(value) for name, value in vars(task).items()}
+    return _made(type(type(task).__name__, (type(task),), members), attributes)
+
+
+def allow_pickling(task: Any) -> None:
+    """A wrapper forwards pickle's look-up of `__setstate__` to a task that it does not hold yet, and never returns."""
+    if _is_task(task):
+        cls = type(task)
+        if hasattr(cls, "__getattr__") and not hasattr(cls, "__setstate__") and cls.__reduce__ is object.__reduce__:
+            copyreg.pickle(cls, lambda wrapper: (_made, (type(wrapper), vars(wrapper))))
+        for value in vars(task).values():
+            allow_pickling(value)
+
+
+def _is_task(value: Any) -> bool:
+    return not isinstance(value, type) and all(hasattr(value, name) for name in ("__dict__", "step", "reset"))
+
+
+def _made(cls: type, attributes: dict[str, Any]) -> Any:
+    made: Any = object.__new__(cls)
+    vars(made).update(attributes)
+    return made
 
 
 def _is_gymnaxs_own(task: Any, name: str) -> bool:

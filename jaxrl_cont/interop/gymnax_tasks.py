@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxrl_cont.core import Box, Environment, Space, Step, derived, setting
 from jaxrl_cont.core.protocols import MAX_STEPS
-from jaxrl_cont.interop.gymnax_calls import Calls, endless, limit_of, with_limit
+from jaxrl_cont.interop.gymnax_calls import Calls, allow_pickling, endless, limit_of, with_limit
 from jaxrl_cont.interop.gymnax_limit import OUT_OF_REACH, Role, role_of_limit
 from jaxrl_cont.interop.gymnax_spaces import observation_bounds
 
@@ -34,6 +34,7 @@ class GymnaxTask(Environment):
     original: dataclasses.InitVar[Any] = property(lambda self: self)
 
     def __post_init__(self, original: Any) -> None:  # type: ignore[override]
+        allow_pickling(self.task)
         usual = limit_of(getattr(self.task, "default_params", None))
         if isinstance(usual, float) and isinstance(limit := limit_of(self.params), int):  # Such a task needs a float.
             vars(self)["params"] = with_limit(self.params, float(limit))
