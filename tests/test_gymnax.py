@@ -169,6 +169,12 @@ def test_a_grid_over_the_limit_gives_each_cell_its_own(name, path, limits):
     assert data.episode_length.values.ravel().tolist() == limits
 
 
+def test_a_grid_reaches_parameters_beside_an_array():
+    experiment = rl.Experiment(rl.from_gymnax(*gymnax.make("DiscountingChain-bsuite")), rl.TD(), episodes=40)
+    data = sweep(experiment, {"env.params.optimal_return": [1.5, 2.0]}, seeds=1).data
+    assert data.episode_return.max("episode").values.ravel().tolist() == [1.5, 2.0]
+
+
 def test_the_limit_that_was_set_last_holds():
     env = dataclasses.replace(rl.from_gymnax(own.Walk()), max_steps=None)
     assert episode(env)[2].tolist() == [False] * 30
