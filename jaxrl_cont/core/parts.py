@@ -107,7 +107,7 @@ def settings(part: Any) -> list[dataclasses.Field[Any]]:
 
 
 def same(a: Any, b: Any) -> bool:
-    """Equality that also suits arrays, and tuples, lists and dicts of them."""
+    """Equality that also suits arrays, and the containers and dataclasses that hold them."""
     if a is b:
         return True
     if isinstance(a, ARRAYS) or isinstance(b, ARRAYS):
@@ -118,6 +118,8 @@ def same(a: Any, b: Any) -> bool:
         return len(a) == len(b) and all(map(same, a, b))
     if isinstance(a, dict) and type(a) is type(b):
         return a.keys() == b.keys() and all(same(a[name], b[name]) for name in a)
+    if dataclasses.is_dataclass(type(a)) and type(a) is type(b) and not isinstance(a, Part):
+        return all(same(getattr(a, field.name), getattr(b, field.name)) for field in settings(a))
     return bool(a == b)
 
 
