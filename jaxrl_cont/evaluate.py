@@ -1,14 +1,15 @@
 """The only greedy rollout: for scores, plots and backtests."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 
-from jaxrl_cont.core import Environment, Step
+from jaxrl_cont.core import Environment, Step, setting
 from jaxrl_cont.core.chance import numbered_keys
 from jaxrl_cont.core.growth import log_growth
+from jaxrl_cont.core.parts import Holder
 from jaxrl_cont.core.stepping import check_action, observe, take_step
 from jaxrl_cont.core.sums import Total
 from jaxrl_cont.core.trees import as_arrays, choose
@@ -28,14 +29,20 @@ class Episode(NamedTuple):
     metrics: Any  # [steps] each
 
 
-class Scoring(NamedTuple):
+class Scoring(Holder):
     """Greedy episodes in progress. They can stop after any step and go on, so that no compiled call lasts long."""
 
-    episodes: jax.Array  # [], finished
-    time: jax.Array  # [], in the episode under way
-    state: Any
-    totals: dict[str, Total]  # [] each, over all episodes: "length" and the `step_metrics`
-    truncations: jax.Array  # []
+    names: tuple[str, ...]  # of the `step_metrics`
+    counts: jax.Array  # [3]: the episodes finished, those of them that were truncated, and the steps of the next
+    state: Any = setting(kind="traced")
+    totals: Any = setting(kind="traced")  # a `Total` [1 + names] over all episodes; the first counts steps
+
+    @property
+    def episodes(self) -> jax.Array:
+        return self.counts[0]
+
+    def cleared(self, where: jax.Array) -> Self:
+        return self.evolve(counts=jnp.where(where, 0, self.counts), totals=self.totals.cleared(where))
 
 
 def step_metrics(env: Environment, step: Step, fraction: Any) -> dict[str, jax.Array]:
@@ -78,32 +85,28 @@ class Player:
     def start_scoring(self, key: jax.Array) -> Scoring:
         state, _, _, metrics = jax.eval_shape(lambda key: self.take(key, self.reset(key), 0), key)
         state = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), state)
-        zero = jnp.zeros((), jnp.int32)
-        return Scoring(zero, zero, state, dict.fromkeys(("length", *metrics), Total.zeros(())), zero)
+        return Scoring(tuple(metrics), jnp.zeros(3, jnp.int32), state, Total.zeros((1 + len(metrics),)))
 
     def score(self, scoring: Scoring, key: jax.Array, episodes: int, limit: Any, allowance: Any) -> Scoring:
         """Plays on until `episodes` episodes of at most `limit` steps are finished, or for `allowance` steps."""
 
         def play(carry: tuple[Scoring, jax.Array]) -> tuple[Scoring, jax.Array]:
             scoring, left = carry
-            own_key, stop = numbered_keys(key, scoring.episodes), jnp.minimum(limit, scoring.time + left)
+            finished, _, began = scoring.counts
+            own_key, stop = numbered_keys(key, finished), jnp.minimum(limit, began + left)
 
             def step(carry: Any) -> Any:
                 state, time, totals, _ = carry
                 state, _, terminated, metrics = self.take(own_key, state, time)
-                return state, time + 1, _add(totals, metrics), terminated
+                amounts = jnp.stack([1.0, *(metrics[name] for name in scoring.names)])
+                return state, time + 1, totals.add(amounts), terminated
 
-            state = choose(scoring.time == 0, self.reset(own_key), scoring.state)
-            totals = {name: total for name, total in scoring.totals.items() if name != "length"}
-            state, time, totals, terminated = jax.lax.while_loop(
-                lambda carry: (carry[1] < stop) & ~carry[3], step, (state, scoring.time, totals, jnp.array(False))
-            )
-            taken, truncated = time - scoring.time, (time >= limit) & ~terminated
-            totals["length"], ended = scoring.totals["length"].add(taken.astype(float)), terminated | truncated
-            played = Scoring(
-                scoring.episodes + ended, jnp.where(ended, 0, time), state, totals, scoring.truncations + truncated
-            )
-            return played, left - taken
+            start = (choose(began == 0, self.reset(own_key), scoring.state), began, scoring.totals, jnp.array(False))
+            state, time, totals, terminated = jax.lax.while_loop(lambda now: (now[1] < stop) & ~now[3], step, start)
+            truncated = (time >= limit) & ~terminated
+            ended = terminated | truncated
+            counts = scoring.counts + jnp.stack([ended, truncated, jnp.where(ended, 0, time) - began], dtype=jnp.int32)
+            return scoring.evolve(counts=counts, state=state, totals=totals), left - (time - began)
 
         return jax.lax.while_loop(
             lambda carry: (carry[0].episodes < episodes) & (carry[1] > 0),
@@ -113,12 +116,12 @@ class Player:
 
     def means(self, scoring: Scoring, limit: Any) -> dict[str, jax.Array]:
         """The scores of finished episodes. `cut_at` is `limit` if that ended one before its time limit, and else 0."""
-        totals = {name: total.value for name, total in scoring.totals.items()}
-        steps = totals.pop("length")
+        (steps, *sums), truncations = scoring.totals.value, scoring.counts[1]
+        totals = dict(zip(scoring.names, sums, strict=True))
         scores = {name: total / scoring.episodes for name, total in (totals | {"length": steps}).items()}
         scores |= {name: totals[source] / steps for name, source in rates(self.env, totals).items()}
-        was_cut = (scoring.truncations > 0) & (limit < self.env.horizon)
-        return scores | {"truncations": scoring.truncations, "cut_at": jnp.where(was_cut, limit, 0)}
+        was_cut = (truncations > 0) & (limit < self.env.horizon)
+        return scores | {"truncations": truncations, "cut_at": jnp.where(was_cut, limit, 0)}
 
 
 def rollout(
@@ -134,7 +137,8 @@ def rollout(
         kept = episode[3:]
         if record:
             kept = jax.tree.map(lambda kept, x: kept.at[episode.length].set(x), kept, (state, action, metrics))
-        return state, Episode(episode.length + 1, terminated, _add(episode.totals, metrics), *kept)
+        totals = {name: total.add(metrics[name]) for name, total in episode.totals.items()}
+        return state, Episode(episode.length + 1, terminated, totals, *kept)
 
     state, action, _, metrics = jax.eval_shape(player.take, key, first, 0)
     kept = jax.tree.map(
@@ -146,7 +150,3 @@ def rollout(
     ]
     states = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), first, episode.states) if record else None
     return episode._replace(totals={name: total.value for name, total in episode.totals.items()}, states=states)
-
-
-def _add(totals: dict[str, Total], metrics: dict[str, jax.Array]) -> dict[str, Total]:
-    return {name: total.add(metrics[name]) for name, total in totals.items()}

@@ -109,7 +109,7 @@ class Loop:
             fill = complete & jnp.where(row == self.budget.evaluations, spent, (run.evaluated <= row) & (row < reached))
             found = self._scores(training, scoring, run.greedy_key)
             scores = {name: jnp.where(fill, found[name], old) for name, old in run.scores.items()}
-            return scores, choose(complete, jax.tree.map(jnp.zeros_like, scoring), scoring), complete
+            return scores, scoring and scoring.cleared(complete), complete
 
         scores, scoring, complete = jax.lax.cond(any_lane(due), score, lambda: (run.scores, run.scoring, due))
         over, evaluated = run.over | failed | (spent & complete), choose(complete, reached, run.evaluated)

@@ -146,3 +146,9 @@ def test_the_memory_guard_knows_containers_and_slurm(car, tmp_path, monkeypatch,
         monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
     with pytest.raises(ValueError, match=r"may use 0\.2 GB"):
         sweep(replace(car, episodes=10**6, steps=1), seeds=np.int64(20))
+
+
+def test_a_compile_option_that_xla_does_not_know_stops_no_sweep(monkeypatch):
+    monkeypatch.setattr("jaxrl_cont.engine.program.CPU_OPTIONS", {"xla_cpu_renamed": 1})
+    with pytest.warns(UserWarning, match="xla_cpu_renamed"):
+        assert run(Corridor(max_steps=17)).data.episode_length.max() <= 17

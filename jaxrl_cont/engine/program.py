@@ -3,6 +3,7 @@
 import collections
 import functools
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -79,7 +80,7 @@ class Program:
 
                 def build(lowered: Any) -> Any:
                     with settings.applied():
-                        return lowered.compile(CPU_OPTIONS if self.device.platform == "cpu" else None)
+                        return _compile_for_cpu(lowered) if self.device.platform == "cpu" else lowered.compile()
 
                 with ThreadPoolExecutor(2) as pool:
                     compiled = tuple(pool.map(build, self._lowered))
@@ -87,6 +88,16 @@ class Program:
                     refuse_beyond_memory(0, compiled[1].memory_analysis().temp_size_in_bytes)
                 self._compiled = compiled
         return self._compiled
+
+
+def _compile_for_cpu(lowered: Any) -> Any:
+    """The options only change the speed, and XLA may rename them. Any other failure comes again without them."""
+    try:
+        return lowered.compile(CPU_OPTIONS)
+    except jax.errors.JaxRuntimeError as error:
+        compiled = lowered.compile()
+        warnings.warn(f"This XLA refused the options that make programs faster on a CPU: {error}", stacklevel=1)
+        return compiled
 
 
 _programs: collections.OrderedDict[Any, Program] = collections.OrderedDict()

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Discrete, Environment, Space
+from jaxrl_cont.core.chance import seeded
 from jaxrl_cont.core.trees import as_arrays
 
 
@@ -91,13 +92,13 @@ class GymnasiumEnv(gymnasium.Env[np.ndarray, Any]):
 
 
 def _reset(task: Environment, seed: jax.Array) -> tuple[Any, ...]:
-    reset_key, key = jax.random.split(jax.random.key(seed))
+    reset_key, key = jax.random.split(seeded(seed))
     state = as_arrays(task.reset(reset_key))
     return jax.random.key_data(key), state, task.observe(state)
 
 
 def _step(task: Environment, key: jax.Array, time: jax.Array, state: Any, action: jax.Array) -> tuple[Any, ...]:
-    step = task.step(jax.random.fold_in(jax.random.wrap_key_data(key), time), state, action)
+    step = task.step(jax.random.fold_in(jax.random.wrap_key_data(key, impl="threefry2x32"), time), state, action)
     return as_arrays(step.state), task.observe(step.state), step.reward, step.terminated, dict(step.metrics)
 
 
