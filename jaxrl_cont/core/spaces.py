@@ -47,8 +47,8 @@ class Box:
         self.strict, self.candidates, self.names = strict, candidates, names
         if self.low.ndim != 1:
             raise ValueError(f"A Box holds flat vectors, not arrays of shape {self.low.shape}")
-        if xp is np and not np.all(self.low < self.high):
-            raise ValueError(f"A Box needs low < high in every dimension, not {self.low} and {self.high}")
+        if xp is np and not np.all(self.low <= self.high):
+            raise ValueError(f"A Box needs low <= high in every dimension, not {self.low} and {self.high}")
 
     @property
     def bounded(self) -> bool:
