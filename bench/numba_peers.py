@@ -1,5 +1,6 @@
 """The linear learners as a competent user writes them in Numba: float32 loops that skip zero features."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -107,10 +108,10 @@ def puddle_world_run(n, gaussian, seed, episodes, max_steps):
 
 
 @njit(fastmath=True, inline="always")
-def _tiles(position, velocity, tilings, tiles, out):
+def _tiles(position, velocity, tilings, tiles, stride, out):
     x, y = (position + F(1.2)) * F(tiles / 1.8), (velocity + F(0.07)) * F(tiles / 0.14)
     for k in range(tilings):
-        row, column = int(x + F(k) / F(tilings)), int(y + F(3 * k % tilings) / F(tilings))
+        row, column = int(x + F(k) / F(tilings)), int(y + F(stride * k % tilings) / F(tilings))
         out[k] = (k * (tiles + 1) + row) * (tiles + 1) + column
 
 
@@ -138,10 +139,13 @@ def mountain_car_run(seed, episodes, max_steps, tilings, tiles, alpha, lam, epsi
     size, alpha, lam = 3 * tilings * (tiles + 1) ** 2, F(alpha), F(lam)
     weights, traces = np.zeros(size, F), np.zeros(size, F)
     active, live, lengths = np.empty(tilings, np.uint32), np.empty(size, np.uint32), np.zeros(episodes)
+    stride = 3  # as in `Tiles`, the second axis takes the next odd number that is coprime to `tilings`
+    while math.gcd(stride, tilings) > 1:
+        stride += 2
     for episode in range(episodes):
         position, velocity, count, length, goal = F(np.random.uniform(-0.6, -0.4)), F(0), 0, 0, False
         traces[:] = 0
-        _tiles(position, velocity, tilings, tiles, active)
+        _tiles(position, velocity, tilings, tiles, stride, active)
         action, _ = _choose(weights, active, epsilon)
         while not goal and length < max_steps:
             error = F(-1)
@@ -156,7 +160,7 @@ def mountain_car_run(seed, episodes, max_steps, tilings, tiles, alpha, lam, epsi
             velocity = F(0) if position <= F(-1.2) and velocity < 0 else velocity
             goal, length = position >= 0.5 and velocity >= 0, length + 1
             if not goal:
-                _tiles(position, velocity, tilings, tiles, active)
+                _tiles(position, velocity, tilings, tiles, stride, active)
                 action, following = _choose(weights, active, epsilon)
                 error += following
             step = alpha * error

@@ -17,8 +17,10 @@ def features(basis, point):
     if isinstance(basis, rl.Tiles):
         tiles = np.broadcast_to(basis.tiles, len(point))
         active = np.zeros((basis.tilings, *(tiles + 1)))
+        odd = np.arange(1, 1000, 2)
+        strides = (odd if basis.offsets == "odd" else odd[np.gcd(odd, basis.tilings) == 1])[: len(point)]
         for tiling in range(basis.tilings):
-            shift = tiling * np.arange(1, 2 * len(point), 2) % basis.tilings / basis.tilings
+            shift = tiling * strides % basis.tilings / basis.tilings
             active[(tiling, *np.floor(point * tiles + shift).astype(int))] = 1
         return active.ravel(), 1
     kernels = []

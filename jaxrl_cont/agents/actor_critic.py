@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrl_cont.agents.continuous import require_bounded, to_action
-from jaxrl_cont.agents.linear_agent import LinearAgent, trace_steps
+from jaxrl_cont.agents.linear_agent import LinearAgent, bootstrap_observation, trace_steps
 from jaxrl_cont.agents.selection import best, sample
 from jaxrl_cont.agents.td_prediction import Prediction, predict
 from jaxrl_cont.core import Discrete, Environment, Metrics, Scheduled, Transition, setting
@@ -80,7 +80,7 @@ class ActorCritic(LinearAgent):
     def update(
         self, state: ActorCriticState, transition: Transition, key: jax.Array
     ) -> tuple[ActorCriticState, Metrics]:
-        features, score = after(transition.next_observation, transition.extras, state)
+        features, score = after(bootstrap_observation(transition), transition.extras, state)
         critic, error = predict(self.model, state.critic, features, transition, self.alpha, self.gamma, self.lam)
         decay = jnp.where(transition.time > 0, self.gamma * self.lam, 0)
         features, error = after(critic, (features, error), state)

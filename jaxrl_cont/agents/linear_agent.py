@@ -11,18 +11,19 @@ import numpy as np
 
 from jaxrl_cont.agents.selection import best
 from jaxrl_cont.bases import RBF
-from jaxrl_cont.core import Agent, Basis, Box, Discrete, Environment, Space, derived, setting
+from jaxrl_cont.core import Agent, Basis, Box, Discrete, Environment, Space, Transition, derived, setting
 from jaxrl_cont.core.chance import uniform
 from jaxrl_cont.core.parts import is_concrete
 from jaxrl_cont.linear import Encoder, Linear, Trace
+from jaxrl_cont.linear.checks import check_basis
+from jaxrl_cont.linear.stores import MAX_TRACE_STEPS
 
 MAX_WEIGHTS = 200_000_000
 MAX_CANDIDATES = 10_000
-MAX_TRACE_STEPS = 8_000_000  # lazy traces number their steps in float32
 
 
 class LinearAgent(Agent):
-    """Its policy is `{"weights": [*features' shape, outputs]}`."""
+    """An agent that is linear in the features of a basis. Its policy is `{"weights": [*features' shape, outputs]}`."""
 
     basis: Basis = RBF()
     trace_steps: int = derived()
@@ -50,20 +51,26 @@ class LinearAgent(Agent):
                 f"{type(self).__name__} needs a finite range on each observation for its basis to cover, but "
                 f"{type(env).__name__} has {env.observation_space}. Give it finite bounds, or use PPO"
             )
-        if getattr(self, "trace", None) == "replacing" and self.basis.signed:
+        replacing = getattr(self, "trace", None) == "replacing"
+        if replacing and self.basis.signed:
             raise ValueError(f"trace='replacing' is undefined for {self.basis!r}, whose features can be negative")
         over_state, over_action = self.encoders(env.observation_space, env.action_space)
-        if min(self.trace_steps, env.horizon) > MAX_TRACE_STEPS and over_state.layout.index is not None:
-            raise ValueError(
-                f"With {self.basis!r}, a trace may last {MAX_TRACE_STEPS:,} steps at most. Let it decay faster, or "
-                f"lower {type(env).__name__}.max_steps"
-            )
         size = over_state.count * max(self.columns(env), over_action.count if over_action else 1)
         if size > MAX_WEIGHTS:
             raise ValueError(
                 f"{self.basis!r} is too large for the {env.observation_space.size} observations of "
                 f"{type(env).__name__}: {size:,} weights ({size * 4 / 1e9:,.1f} GB) a run, where the limit is "
                 f"{MAX_WEIGHTS:,}. Use fewer features on each dimension, or PPO"
+            )
+        traces = bool(self.trace_steps)
+        check_basis(over_state, traces, replacing and traces)
+        if over_action:
+            check_basis(over_action, False, replacing and traces)
+        if min(self.trace_steps, env.horizon) > MAX_TRACE_STEPS and over_state.layout.index is not None:
+            decay = "`ratio`" if hasattr(self, "ratio") else "`lam` or `gamma`"
+            raise ValueError(
+                f"With {self.basis!r}, a trace may last {MAX_TRACE_STEPS:,} steps at most, but these hardly decay and "
+                f"{type(env).__name__}.max_steps is {env.max_steps}. Lower {decay}, or set a shorter `max_steps`"
             )
 
     def usual_alpha(self, model: Linear, lam: Any, careful: bool = False) -> Any:
@@ -78,7 +85,7 @@ class LinearAgent(Agent):
     def step_cost(self, env: Environment) -> float:
         layout = self.encoders(env.observation_space, env.action_space)[0].layout
         row = (1.3 if layout.index is None else 2.6) + 0.12 * self.columns(env)
-        return len(layout.value) * row * (3 if self.trace_steps else 1) + self.trace_steps / 4
+        return len(layout.value) * row * (3 if self.trace_steps else 1) + min(self.trace_steps, env.horizon) / 4
 
     def policy(self, state: Any) -> dict[str, jax.Array]:
         return {"weights": self.model.export(state.weights)}
@@ -117,7 +124,12 @@ class CandidateAgent(LinearAgent):
             points = self._candidates(space)
             if points.ndim != 2 or points.shape[1] != space.size or not len(points):
                 raise ValueError(f"`candidates` must have the shape [count, {space.size}], not {list(points.shape)}")
-            slack = 1e-6 * (space.high - space.low)
+            if self.action_features == "shared" and not space.bounded:
+                raise ValueError(
+                    f"A basis cannot span the unbounded actions of {type(env).__name__}, {space}. Give them finite "
+                    "bounds, or use action_features='separate'"
+                )
+            slack = 1e-6 * np.maximum(np.abs(points), np.nan_to_num(space.high - space.low, posinf=0)[None])
             if np.any((points < space.low - slack) | (points > space.high + slack)):
                 raise ValueError(f"Some `candidates` lie outside the actions of {type(env).__name__}, {space}")
         super().accept(env)
@@ -149,6 +161,11 @@ class CandidateAgent(LinearAgent):
             )
         unit = np.array(list(itertools.product(np.linspace(0, 1, points), repeat=space.size)))
         return space.low[None] + unit * (space.high - space.low)[None]
+
+
+def bootstrap_observation(transition: Transition) -> jax.Array:
+    """The next observation. Nothing is learned from a terminal one, which may be NaN, so zeros take its place."""
+    return jnp.where(transition.terminated | ~transition.valid, 0, transition.next_observation)
 
 
 def trace_steps(*factors: Any) -> int:

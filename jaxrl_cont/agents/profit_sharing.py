@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxrl_cont.agents.linear_agent import CandidateAgent, trace_steps
+from jaxrl_cont.agents.linear_agent import CandidateAgent, bootstrap_observation, trace_steps
 from jaxrl_cont.agents.selection import sample
 from jaxrl_cont.core import Metrics, Scheduled, Transition, setting
 from jaxrl_cont.core.chance import two_uniforms
+from jaxrl_cont.linear.encoder import nan_unless_finite
 
 
 class ProfitSharingState(NamedTuple):
@@ -51,7 +52,7 @@ class ProfitSharing(CandidateAgent):
     ) -> tuple[ProfitSharingState, Metrics]:
         features, choice = transition.extras
         decay = jnp.where(transition.time > 0, self.ratio, 0)
-        weights = self.model.learn(
-            state.weights, features, choice, self.alpha, transition.reward, decay, transition.valid
-        )
+        # The update does not use the next observation, but one that is not finite must show, as with other agents.
+        reward = transition.reward + nan_unless_finite(bootstrap_observation(transition))
+        weights = self.model.learn(state.weights, features, choice, self.alpha, reward, decay, transition.valid)
         return ProfitSharingState(weights), {}

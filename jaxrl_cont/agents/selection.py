@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-FEW = 4  # so many values are compared sooner one by one than as a vector
+FEW = 4  # up to this many values are quicker to compare one by one than as a vector
 
 
 def maximum(values: jax.Array) -> jax.Array:
@@ -29,7 +29,7 @@ def one_of(allowed: jax.Array, uniform: jax.Array) -> jax.Array:
         counts = jnp.cumsum(allowed)
         return jnp.minimum(jnp.sum(counts <= uniform * counts[-1]), size - 1)
 
-    # One sum tells both whether there is a single choice, as there mostly is, and which it is.
+    # Mostly one index is allowed. Each adds `size` plus itself, so a sum in [size, 2·size) names that single index.
     codes = jnp.where(allowed, size + np.arange(size), 0)
     code = functools.reduce(jnp.add, codes) if size <= FEW else codes.sum()
     return jax.lax.cond((size <= code) & (code < 2 * size), lambda: code - size, draw)
@@ -41,7 +41,8 @@ def best(values: jax.Array, uniform: jax.Array) -> jax.Array:
 
 
 def epsilon_greedy(values: jax.Array, epsilon: jax.Array, uniform: jax.Array) -> jax.Array:
-    """With chance `epsilon` any action, else the best. On either side of `epsilon`, `uniform` is uniform again."""
+    """Any action with chance `epsilon`, and otherwise the best, given a uniform number in [0, 1)."""
+    # The part of [0, 1) in which the number fell is stretched back to [0, 1), which gives a second uniform number.
     explore = uniform < epsilon
     again = jnp.where(explore, uniform, uniform - epsilon) / jnp.where(explore, epsilon, 1 - epsilon)
     anything = jnp.minimum((again * len(values)).astype(int), len(values) - 1)

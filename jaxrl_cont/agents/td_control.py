@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxrl_cont.agents.linear_agent import CandidateAgent, trace_steps
+from jaxrl_cont.agents.linear_agent import CandidateAgent, bootstrap_observation, trace_steps
 from jaxrl_cont.agents.selection import epsilon_greedy, maximum
 from jaxrl_cont.core import Box, Features, LinearSchedule, Metrics, Scheduled, Transition, setting
 from jaxrl_cont.core.chance import two_uniforms
 from jaxrl_cont.core.trees import choose
 from jaxrl_cont.linear import Trace
+from jaxrl_cont.linear.rows import MOST_TERMS
 
 
 class Lookahead(NamedTuple):
@@ -73,7 +74,10 @@ class _TDControl(CandidateAgent):
 
     def update(self, state: TDState, transition: Transition, key: jax.Array) -> tuple[TDState, Metrics]:
         features, values, choice, noise = transition.extras
-        next_features = self.model.encoder(transition.next_observation)
+        # A terminal observation may be NaN, and must not reach the state. A few features are quicker to clear
+        # afterwards, as computing them then does not wait for `terminated`.
+        few = len(features.value) <= MOST_TERMS
+        next_features = self.model.encoder(transition.next_observation if few else bootstrap_observation(transition))
         next_values = self.model.read(state.weights, next_features)
         keeps_trace = transition.time > 0
         if self.on_policy:
@@ -86,6 +90,9 @@ class _TDControl(CandidateAgent):
         decay = jnp.where(keeps_trace, self.gamma * self.lam, 0)
         drift = jnp.where(state.ahead.known, values[choice] - state.ahead.value, 0)
         weights = self.model.learn(state.weights, features, choice, self.alpha, error, decay, transition.valid, drift)
+        if few:
+            kept, next_value = (jnp.where(transition.terminated, 0, x) for x in (next_features.value, next_value))
+            next_features = next_features._replace(value=kept)
         ahead = Lookahead(~transition.done, next_features, next_choice, next_value)
         return TDState(weights, choose(transition.valid, ahead, state.ahead)), {}
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxrl_cont.agents.linear_agent import LinearAgent, trace_steps
-from jaxrl_cont.core import Features, Metrics, Scheduled, Transition, setting
+from jaxrl_cont.agents.continuous import require_bounded
+from jaxrl_cont.agents.linear_agent import LinearAgent, bootstrap_observation, trace_steps
+from jaxrl_cont.core import Environment, Features, Metrics, Scheduled, Transition, setting
 from jaxrl_cont.linear import Linear, Trace
 from jaxrl_cont.linear.rows import after
 
@@ -22,7 +23,8 @@ def predict(
 ) -> tuple[Prediction, jax.Array]:
     """One update: δ = r + γ·V(s′) − V(s);  z = γλ·z + x(s);  w += α·δ·z. Also returns δ."""
     value = model.read(state.weights, features)[0]
-    next_value = model.read(state.weights, after(value, model.encoder(transition.next_observation), state))[0]
+    next_features = after(value, model.encoder(bootstrap_observation(transition)), state)
+    next_value = model.read(state.weights, next_features)[0]
     error = transition.reward + jnp.where(transition.terminated, 0, gamma * next_value) - value
     decay, drift = (jnp.where(transition.time > 0, x, 0) for x in (gamma * lam, value - state.next_value))
     weights = model.learn(state.weights, features, jnp.zeros((), int), alpha, error, decay, transition.valid, drift)
@@ -44,6 +46,11 @@ class TD(LinearAgent):
 
     def derive(self) -> dict[str, Any]:
         return {"trace_steps": trace_steps(self.gamma, self.lam)}
+
+    def accept(self, env: Environment) -> None:
+        if self.behaviour is None:
+            require_bounded(self, env)
+        super().accept(env)
 
     def prepare(self) -> dict[str, Any]:
         encoder, _ = self.encoders(self.observation_space, self.action_space)

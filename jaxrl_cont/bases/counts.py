@@ -28,5 +28,5 @@ def restrict(basis: Any, names: tuple[str, ...], chosen: slice, dimensions: int)
 
 
 def flatten(products: jax.Array) -> jax.Array:
-    """The barrier keeps the loop that fills `products` in rows. A flat one would divide to find each factor."""
+    """Flattens an outer product. Without the barrier, XLA would divide each flat index to find its two factors."""
     return jax.lax.optimization_barrier(products).ravel()

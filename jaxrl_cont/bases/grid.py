@@ -15,21 +15,31 @@ REACH = 6.0  # standard deviations beyond which a Gaussian is below float32's re
 
 
 class _GridBasis(Basis):
-    """`n` centres on each dimension, ends included, and products of their kernels. Users see this form."""
+    """`n` centres on each dimension, ends included, and products of their kernels. It is compiled as a `Grid`."""
 
     n: Counts = setting(5, at_least=2)
 
     def shape(self, dimensions: int) -> tuple[int, ...]:
         return each(self.n, dimensions)
 
+    def restrict(self, chosen: slice, dimensions: int) -> Self:
+        return restrict(self, ("n",), chosen, dimensions)
+
     def features(self, point: jax.Array) -> Features:
-        return self.lower().features(point)
+        return self._grid().features(point)
+
+    def lower(self) -> Basis:
+        # A user's subclass stays as it is, because a `Grid` would not have the methods that it overrides.
+        return self._grid() if type(self) in (Triangular, RBF) else self
+
+    def _grid(self) -> "Grid":
+        raise NotImplementedError
 
 
 class Triangular(_GridBasis):
     """max(0, 1 − |x − c| / d), where d is the distance between centres. The features add up to 1."""
 
-    def lower(self) -> "Grid":
+    def _grid(self) -> "Grid":
         return Grid(self.n, 1.0, False, False, self.n, 2, False, False)
 
 
@@ -39,13 +49,16 @@ class RBF(_GridBasis):
     width: float = setting(0.5, kind="static", at_least=0.05)
     normalized: bool = False
 
-    def lower(self) -> "Grid":
+    def _grid(self) -> "Grid":
         window = 2 * math.ceil(REACH * self.width)
         return Grid(self.n, self.width, True, self.normalized, self.n, window, True, self.normalized)
 
 
 class Grid(Basis):
-    """What both lower to: the kernel and `n` are traced, and there is room for more centres than `n`."""
+    """The compiled form of `Triangular` and `RBF`. The kernel and `n` are traced, so that both share a program.
+
+    The weights have `room` centres on each dimension, of which the first `n` are used.
+    """
 
     n: Counts = setting(kind="traced")
     width: float = setting()
@@ -53,7 +66,7 @@ class Grid(Basis):
     normalized: bool = setting(kind="traced")
     room: Counts = setting(kind="capacity")
     window: int = setting(kind="capacity")  # centres that can be active on one dimension
-    any_gaussian: bool = setting(kind="capacity")  # a program spares the work that none of its runs needs
+    any_gaussian: bool = setting(kind="capacity")  # if no run is Gaussian, the program omits that kernel
     any_normalized: bool = setting(kind="capacity")
 
     def shape(self, dimensions: int) -> tuple[int, ...]:
@@ -65,7 +78,7 @@ class Grid(Basis):
     def features(self, point: jax.Array) -> Features:
         shape = self.shape(len(point))
         windows = [min(self.window, room) for room in shape]
-        if math.prod(shape) <= 2 * math.prod(windows):  # then picking out the active half costs more than it spares
+        if math.prod(shape) <= 2 * math.prod(windows):  # with half of the grid active, a dense basis is quicker
             windows = list(shape)
         firsts, kernels = zip(*map(self._kernel, point, each(self.n, len(point)), shape, windows), strict=True)
         # Without the barrier XLA evaluates the kernels again for each product.

@@ -10,7 +10,7 @@ from jaxrl_cont.core import Features
 from jaxrl_cont.core.chance import GOLDEN, numbered_keys, uniform
 from jaxrl_cont.linear.encoder import Encoder
 from jaxrl_cont.linear.rows import contract
-from jaxrl_cont.linear.stores import DenseTraces, LazyTraces, Plain, Update
+from jaxrl_cont.linear.stores import MAX_TRACE_STEPS, DenseTraces, LazyTraces, Plain, Update
 
 Trace = Literal["accumulating", "replacing", "true_online"]
 EXACT = jax.lax.Precision.HIGHEST  # accelerators otherwise round products to about three digits
@@ -21,7 +21,7 @@ class Linear:
 
     With separate weights for each output, `read` and `write` are the identity. With features Φ [outputs, K] over
     candidate actions, the weights of x(s) ⊗ Φ[a] are held projected on the candidates: read = I and write = ΦΦᵀ, which
-    is exact and spares K. Replacing traces are not linear, so they keep read = write = Φ.
+    is exact and makes a step's cost independent of K. Replacing traces are not linear, so they keep read = write = Φ.
 
     Args:
         actions: the basis over the action and the candidates [outputs, size], if the outputs share weights.
@@ -53,9 +53,14 @@ class Linear:
                 self.write = jnp.matmul(self.write, self.shared.T, precision=EXACT)
         dense = encoder.layout.index is None
         self.columns = outputs if self.projected or self.shared is None else self.shared.shape[1]
-        # A row of 4 takes one instruction where a row of 3 takes several.
+        # Rows are padded to a multiple of 4, as a row of 4 takes one instruction where a row of 3 takes several.
         self.spare = 0 if dense or self.columns < 3 else -self.columns % 4
         self.store: Any = Plain(dense, outputs)
+        if trace_steps > MAX_TRACE_STEPS and not dense:
+            raise ValueError(
+                f"With a local basis, a trace may last {MAX_TRACE_STEPS:,} steps at most, and a decay that is traced "
+                "by JAX counts as no decay. Give the task a lower `max_steps`, or build the agent outside `jit`"
+            )
         if trace_steps:
             self.store = DenseTraces() if dense else LazyTraces(trace_steps, len(encoder.layout.value))
 
@@ -73,7 +78,7 @@ class Linear:
         return self.store.init(self._widen(self._project(weights) if self.projected else weights))
 
     def read(self, state: Any, features: Features) -> jax.Array:
-        """[outputs]"""
+        """The value of each output for these features, as an array [outputs]."""
         return self._outputs(self.store.read(state, features))
 
     def learn(
@@ -118,12 +123,12 @@ class Linear:
         return self.store.learn(state, features, Update(value, direction, mark, decay, step, correction, valid))
 
     def export(self, state: Any) -> jax.Array:
-        """[*features' shape, outputs], however the weights are held."""
+        """The weights as an array [*features' shape, outputs], in whichever form the store holds them."""
         weights = self.store.weights(state)[:, : self.columns]
         return (weights if self.projected else self._project(weights)).reshape(*self.encoder.shape, self.outputs)
 
     def evaluate(self, exported: jax.Array, observation: jax.Array) -> jax.Array:
-        """[outputs], from what `export` gave."""
+        """The value of each output at an observation, given the weights that `export` returned."""
         features, weights = self.encoder(observation), exported.reshape(-1, self.outputs)
         return contract((weights if features.index is None else weights[features.index]).T, features.value)
 
@@ -136,7 +141,7 @@ class Linear:
             return jnp.sum(sizes * value**2)
 
         points = np.random.default_rng(0).random((16, self.encoder.dimensions))
-        return jnp.mean(jax.vmap(at)(jnp.asarray(points))) * self.action_norm
+        return jnp.mean(jax.vmap(at)(jnp.asarray(points) * self.encoder.varies[None])) * self.action_norm
 
     def _project(self, weights: jax.Array) -> jax.Array:
         return weights if self.shared is None else jnp.matmul(weights, self.shared.T, precision=EXACT)

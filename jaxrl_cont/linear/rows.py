@@ -1,7 +1,7 @@
 """Reads and writes of a few rows of weights, in the forms that XLA compiles well.
 
-Its products of a matrix and a vector run on scalars inside a loop on a CPU. Sums of slices are vectorised, and 3 to 10
-times as fast. They also keep float32's precision on accelerators.
+Inside a loop on a CPU, XLA multiplies a matrix by a vector one number at a time. Sums of slices are vectorised, and are
+3 to 10 times as fast. They also keep float32's precision on accelerators.
 """
 
 from typing import Any
@@ -12,10 +12,10 @@ import jax.numpy as jnp
 from jaxrl_cont.core import Features
 from jaxrl_cont.core.trees import count_bytes
 
-MOST_TERMS = 64  # in one sum of slices; compile time grows with them
-VECTOR = 16
+MOST_TERMS = 64  # the most slices in one sum, as compile time grows with their number
+VECTOR = 16  # the float32 numbers in the widest vector register
 SHORT_ROW = 8  # below this many columns, a dense product is quicker along the features
-LARGE_BYTES = 2**16
+LARGE_BYTES = 2**16  # from this size on, work on a table has to be ordered by `after`
 
 
 def get_rows(array: jax.Array, index: jax.Array) -> jax.Array:
@@ -33,22 +33,24 @@ def add_rows(array: jax.Array, index: jax.Array, rows: jax.Array) -> jax.Array:
 
 def look_up(numbers: jax.Array, places: jax.Array) -> jax.Array:
     """`numbers[places]`, where `places` are whole numbers below 2²³ held as floats."""
-    # Adding 2²³ leaves them in the low bits, which spares a conversion its checks of range.
+    # Adding 2²³ moves a whole number into the low bits of its float. That is quicker than a cast, which checks range.
     index = (places.astype(jnp.float32) + 2**23).view(jnp.int32) & (2 ** len(numbers).bit_length() - 1)
-    if len(index) > VECTOR:  # a few are fetched sooner one by one
+    if len(index) > VECTOR:  # a gather only pays for many indices
         return get_rows(numbers, index)
     return jax.lax.optimization_barrier(jnp.stack([_at(numbers, each).get(mode="promise_in_bounds") for each in index]))
 
 
 def after(earlier: Any, value: Any, table: Any) -> Any:
-    """`value`, once `earlier` is known (and 0 if that starts with NaN, in a run that has diverged anyway).
+    """Returns `value`, but makes XLA compute `earlier` before anything that uses the result.
 
     If work on a large `table` could run side by side, XLA gives up the loop's single kernel, and is ten times as slow.
+    The order comes from a real dependency: if the first number in `earlier` is NaN, the floats in the result are NaN
+    and its indices are 0.
     """
     if count_bytes(table) < LARGE_BYTES:
         return value
     lost = jax.lax.optimization_barrier(jnp.isnan(jax.tree.leaves(earlier)[0].ravel()[0]))
-    return jax.tree.map(lambda x: jnp.where(lost, 0, x), value)
+    return jax.tree.map(lambda x: jnp.where(lost, jnp.nan if jnp.issubdtype(x.dtype, jnp.floating) else 0, x), value)
 
 
 def combine(table: jax.Array, features: Features) -> jax.Array:

@@ -15,6 +15,8 @@ from jaxrl_cont.core import Features
 from jaxrl_cont.core.trees import choose
 from jaxrl_cont.linear.rows import SHORT_ROW, VECTOR, add_rows, combine, contract, get_rows, look_up, put_rows
 
+MAX_TRACE_STEPS = 8_000_000  # lazy traces number their slots in float32, and `look_up` needs those below 2²³
+
 
 class Update(NamedTuple):
     value: jax.Array  # [active]
@@ -27,7 +29,7 @@ class Update(NamedTuple):
 
     @property
     def gradient(self) -> jax.Array:
-        """[active, columns]"""
+        """The gradient on the rows of the active features, as an array [active, columns]."""
         return jnp.outer(self.value, self.direction)
 
     def correct(self, weights: jax.Array, gradient: jax.Array) -> jax.Array:
@@ -81,7 +83,7 @@ class LazyState(NamedTuple):
     visited: jax.Array  # [slots, active]: the features of each recent step
     decay: jax.Array  # [slots]: how far a trace from that step has decayed
     credit: jax.Array  # [slots]: what a unit trace from that step has earned since
-    slot: jax.Array  # [], of the coming step
+    slot: jax.Array  # [], the slot that the coming step will use
 
 
 class LazyTraces:
@@ -123,7 +125,7 @@ class LazyTraces:
 
 
 def _forget(state: LazyState) -> LazyState:
-    """Frees the coming step's slot: the features that still point to it take their credit, and lose their traces."""
+    """Frees the coming step's slot. Features last visited in it get their pending updates, and lose their traces."""
     index = get_rows(state.visited, state.slot)
     weights, traces, slots = jnp.unstack(get_rows(state.table, index), axis=1)
     lost = jnp.where(slots == state.slot, traces, 0)
