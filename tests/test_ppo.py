@@ -137,6 +137,41 @@ def test_the_defaults_bootstrap_through_time_limits():
     assert results.policy().values([1.0]) == pytest.approx(5, abs=0.1)
 
 
+class Normalized(nn.Module):
+    frozen: bool = True
+
+    @nn.compact
+    def __call__(self, x):
+        self.variable("counters", "calls", lambda: jnp.array(3))
+        return nn.BatchNorm(use_running_average=self.frozen)(nn.Dense(7)(x))
+
+
+class Dropping(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dropout(0.5, deterministic=False)(nn.Dense(7)(x))
+
+
+@pytest.mark.parametrize("rollout_steps", [32, "episode"])
+def test_only_the_parameters_of_a_module_are_trained(rollout_steps):
+    agent = rl.PPO(2, rollout_steps, actor_network=Normalized(), critic_network=Normalized())
+    results = sweep(rl.Experiment(rl.CartPole(max_steps=32), agent, steps=1000), seeds=1)
+    for name in ("actor", "critic"):
+        variables = results.policy().parameters[name]
+        statistics = variables["batch_stats"]["body"]["BatchNorm_0"]
+        np.testing.assert_array_equal([statistics["mean"], statistics["var"]], [[0] * 7, [1] * 7])
+        assert variables["counters"]["body"]["calls"] == 3
+        assert np.any(variables["params"]["body"]["BatchNorm_0"]["scale"] != 1)
+
+
+@pytest.mark.parametrize(
+    ("module", "message"), [(Normalized(frozen=False), "mutable state.*LayerNorm"), (Dropping(), "random key.*Dropout")]
+)
+def test_a_module_that_is_no_plain_function_is_refused(module, message):
+    with pytest.raises(ValueError, match=message):
+        sweep(rl.Experiment(rl.CartPole(), rl.PPO(critic_network=module), steps=1000), seeds=1)
+
+
 class Body(nn.Module):
     @nn.compact
     def __call__(self, x):

@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+import flax.errors
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -36,9 +37,9 @@ class Network(NamedTuple):
         return variables
 
     def apply(self, variables: dict[str, Any], x: Any, acting: bool = False) -> jax.Array:
-        """`acting` is quicker for a few inputs, and has no gradient."""
+        """The outputs for a batch `x`. With `acting`, they take a form that is quicker but has no gradient."""
         if self.body is not None:
-            x = self.body.apply({kind: parts["body"] for kind, parts in variables.items() if "body" in parts}, x)
+            x = _apply_body(self.body, {kind: each["body"] for kind, each in variables.items() if "body" in each}, x)
         for layer in range(len(self._hidden()) + 1):
             dense = variables["params"][f"Dense_{layer}"]
             x = (_act_on if acting else jnp.matmul)(jnp.tanh(x) if layer else x, dense["kernel"]) + dense["bias"][None]
@@ -48,7 +49,7 @@ class Network(NamedTuple):
         return self.layers if self.body is None else ()
 
     def _kernel(self, key: jax.Array, shape: tuple[int, int], gain: float) -> jax.Array:
-        """JAX's initialisers of these names take several times as long to compile."""
+        """Glorot or orthogonal weights. JAX's own initialisers take several times as long to compile."""
         if self.initializer == "glorot":
             return math.sqrt(6 / sum(shape)) * uniform(key, shape, -1.0, 1.0)
         basis, triangle = jnp.linalg.qr(normal(key, (max(shape), min(shape))))
@@ -56,9 +57,25 @@ class Network(NamedTuple):
         return tall if shape[0] >= shape[1] else tall.T
 
 
+def _apply_body(body: nn.Module, variables: dict[str, Any], x: jax.Array) -> Any:
+    """PPO compares the chance of an action when it was taken with its chance later, so a module must be a function."""
+    try:
+        return body.apply(variables, x)
+    except flax.errors.ModifyScopeVariableError as error:
+        raise ValueError(
+            f"{type(body).__name__} changes its own mutable state when it is called, as BatchNorm does with "
+            "use_running_average=False, but PPO trains only parameters. Use LayerNorm, or use_running_average=True"
+        ) from error
+    except flax.errors.InvalidRngError as error:
+        raise ValueError(
+            f"{type(body).__name__} needs a random key when it is called, as Dropout does, but PPO needs the same "
+            "output for the same observation. Remove the layer, or give it deterministic=True"
+        ) from error
+
+
 @jax.custom_batching.custom_vmap
 def _act_on(inputs: jax.Array, kernel: jax.Array) -> jax.Array:
-    """`inputs @ kernel`. A small one is a sum of rows: with no call to a matrix library, a rollout is one kernel."""
+    """`inputs @ kernel`. A small product is a sum of rows, since a matrix library would split the rollout's loop."""
     if len(inputs) > FEW_INPUTS or max(kernel.shape) > MOST_TERMS:
         return inputs @ kernel
 
@@ -70,7 +87,7 @@ def _act_on(inputs: jax.Array, kernel: jax.Array) -> jax.Array:
 
 @_act_on.def_vmap
 def _act_on_many(size: int, batched: list[bool], inputs: jax.Array, kernel: jax.Array) -> tuple[jax.Array, bool]:
-    """Environments share a kernel, and add to the inputs. Runs have one each, and are left to the library."""
+    """A batch of environments shares its weights, so it only adds rows. A batch of runs does not, and uses `matmul`."""
     if batched[1]:
         return jax.vmap(jnp.matmul, (0 if batched[0] else None, 0))(inputs, kernel), True
     return _act_on(inputs.reshape(-1, len(kernel)), kernel).reshape(*inputs.shape[:-1], -1), True

@@ -32,7 +32,7 @@ class PPOState(NamedTuple):
     params: dict[str, Any]  # "actor", "critic" and, for continuous actions, "log_sigma"
     optimizer: optax.OptState
     observations: Moments | None
-    returns: Moments | None  # of `discounted`
+    returns: Moments | None  # the moments of `discounted`, by which rewards are normalised
     discounted: jax.Array  # [envs], the discounted sum of each episode's rewards so far
 
 
@@ -41,7 +41,7 @@ class Sample(NamedTuple):
     draw: jax.Array  # [batch] or [batch, size]: the action before it is clipped
     log_probability: jax.Array  # [batch]
     value: jax.Array  # [batch]
-    target: jax.Array  # [batch], for the value
+    target: jax.Array  # [batch], the critic's target
     advantage: jax.Array  # [batch]
     valid: jax.Array  # [batch]
 
@@ -52,8 +52,10 @@ class PPO(Agent):
     Choices:
     * `rollout_steps="episode"` updates after one whole episode in each environment.
     * Actor and critic are separate tanh networks. A flax module as `actor_network` or `critic_network` takes the place
-      of the hidden layers; a linear output is added to it.
-    * Advantages are GAE(`lam`), standardised in each minibatch. With `bootstrap`, a time limit is no end of the world.
+      of the hidden layers; a linear output is added to it. Only its parameters are trained: other collections, such as
+      the running statistics of BatchNorm, keep their initial values.
+    * Advantages are GAE(`lam`), standardised in each minibatch. With `bootstrap`, a truncated episode bootstraps from
+      the value of its last observation. Without it, truncation counts as termination.
     * The critic's loss is value_weight · ½(V − target)². One Adam optimiser serves both networks.
     * Discrete actions come from softmax(output / temperature). Continuous ones are Gaussian and clipped to their
       range, with a learned standard deviation that starts at `sigma` × that range. Clipping a wide Gaussian moves the
@@ -96,6 +98,11 @@ class PPO(Agent):
 
     def accept(self, env: Environment) -> None:
         require_bounded(self, env)
+        if self.rollout_steps == "episode" and env.max_steps is None:
+            raise ValueError(
+                f"PPO(rollout_steps='episode') holds whole episodes in memory, but {type(env).__name__} has no time "
+                "limit. Give the task a `max_steps`, or give `rollout_steps` a number"
+            )
         size = self.num_envs * (env.horizon if self.rollout_steps == "episode" else self.rollout_steps)
         if size % self.minibatches:
             raise ValueError(f"PPO.minibatches ({self.minibatches}) must divide the {size} steps of a rollout")
@@ -118,7 +125,8 @@ class PPO(Agent):
             params["log_sigma"] = jnp.full(self.action_space.size, jnp.log(self.sigma), float)
         observations = Moments.empty(observation.shape[1:]) if self.normalize_observations else None
         returns = Moments.empty(()) if self.normalize_rewards else None
-        return PPOState(params, self._optimizer().init(params), observations, returns, jnp.zeros(self.num_envs))
+        optimizer = self._optimizer().init(_trainable(params))
+        return PPOState(params, optimizer, observations, returns, jnp.zeros(self.num_envs))
 
     def noise(self, key: jax.Array) -> jax.Array:
         return two_uniforms(key)[0] if self.discrete else normal(key, (self.action_space.size,))
@@ -138,16 +146,18 @@ class PPO(Agent):
         samples = self._samples(state, batch)
 
         def descend(carry: tuple[Any, Any], index: jax.Array | None) -> tuple[tuple[Any, Any], None]:
-            params, optimizer = carry
+            trained, optimizer = carry
             minibatch = samples if index is None else jax.tree.map(lambda x: x[index], samples)
-            steps, optimizer = self._optimizer().update(self._gradient(params, minibatch), optimizer)
-            return (optax.apply_updates(params, steps), optimizer), None
+            gradient = self._gradient(_with_trained(state.params, trained), minibatch)
+            steps, optimizer = self._optimizer().update(gradient, optimizer)
+            return (optax.apply_updates(trained, steps), optimizer), None
 
         order, count = None, self.epochs * self.minibatches
         if self.minibatches > 1:
             order = jax.vmap(lambda each: permutation(each, samples.valid.size))(split(key, self.epochs))
             order = order.reshape(count, -1)
-        (params, optimizer), _ = jax.lax.scan(descend, (state.params, state.optimizer), order, length=count)
+        (trained, optimizer), _ = jax.lax.scan(descend, (_trainable(state.params), state.optimizer), order, count)
+        params = _with_trained(state.params, trained)
         return choose(batch.valid.any(), updated._replace(params=params, optimizer=optimizer), state), {}
 
     def policy(self, state: PPOState) -> dict[str, Any]:
@@ -170,6 +180,7 @@ class PPO(Agent):
         count = min(steps, steps // self.max_steps + 2)
         ends = jnp.sum(jnp.cumsum(open_ended, axis=0)[None] <= jnp.arange(count)[:, None, None], axis=1)
         last = jnp.take_along_axis(batch.next_observation, ends[..., None], axis=0, mode="clip")
+        last = jnp.where(jnp.isinf(last), jnp.nan, last)  # normalising would clip an infinity, and so hide it
         seen = _normalize(state.observations, jnp.concatenate([batch.observation, last]))
         values = self._value(state.params, seen.reshape(-1, seen.shape[-1])).reshape(-1, envs)
         value, last_value = values[:steps], jnp.take_along_axis(values[steps:], rank, axis=0, mode="clip")
@@ -182,9 +193,14 @@ class PPO(Agent):
         return Sample(observation, draw, self._likelihood(state.params, outputs, draw)[0], *rest)
 
     def _gradient(self, params: dict[str, Any], batch: Sample) -> Any:
-        """Of the mean loss."""
+        """The gradient of the mean loss over the valid samples, with respect to the trainable parameters."""
         batch = batch._replace(advantage=standardize(batch.advantage, batch.valid))
-        gradient = functools.partial(jax.grad(self._loss), params, jnp.maximum(batch.valid.sum(), 1))
+        count = jnp.maximum(batch.valid.sum(), 1)
+
+        def loss(trained: dict[str, Any], samples: Sample) -> jax.Array:
+            return self._loss(_with_trained(params, trained), count, samples)
+
+        gradient = functools.partial(jax.grad(loss), _trainable(params))
         return sum_over_valid(gradient, batch, batch.valid) if self.rollout_steps == "episode" else gradient(batch)
 
     def _loss(self, params: dict[str, Any], count: jax.Array, batch: Sample) -> jax.Array:
@@ -237,7 +253,17 @@ class PPO(Agent):
     def _optimizer(self) -> optax.GradientTransformation:
         adam = optax.adam(jnp.asarray(self.learning_rate), eps=self.adam_epsilon)
         clip = optax.identity() if self.max_gradient_norm is None else optax.clip_by_global_norm(self.max_gradient_norm)
-        return optax.flatten(optax.chain(clip, adam))  # one pass over one vector, which also compiles sooner
+        return optax.flatten(optax.chain(clip, adam))  # as one vector, it is quicker to run and compile
+
+
+def _trainable(params: dict[str, Any]) -> dict[str, Any]:
+    """`params` with only the "params" collection of each network."""
+    return params | {name: {"params": params[name]["params"]} for name in ("actor", "critic")}
+
+
+def _with_trained(params: dict[str, Any], trained: dict[str, Any]) -> dict[str, Any]:
+    """`trained`, with the collections of `params` that `_trainable` left out."""
+    return trained | {name: params[name] | trained[name] for name in ("actor", "critic")}
 
 
 def _normalize(moments: Moments | None, observations: jax.Array) -> jax.Array:
