@@ -72,6 +72,23 @@ def test_one_step_equals_gymnasiums(env, theirs, low, high):
     assert_allclose(np.ptp(own, axis=0), np.ptp(starts, axis=0), rtol=0.05)
 
 
+def test_the_pendulum_keeps_its_precision_after_many_turns():
+    # Without gravity it turns at a constant speed: here 60,000 times, and then slowly.
+    env = rl.Pendulum(gravity=0)
+
+    def coast(state, steps):
+        return jax.lax.fori_loop(0, steps, lambda _, state: env.step(KEY, state, jnp.zeros(1)).state, state)
+
+    before = coast(jnp.array([0.0, 8.0]), 1_000_000).at[1].set(0.1)
+    after = coast(before, 100)
+    assert np.arccos(env.observe(before)[:2] @ env.observe(after)[:2]) == pytest.approx(100 * env.dt * 0.1, rel=1e-4)
+
+
+def test_a_walk_with_more_cells_than_float32_counts_is_refused():
+    with pytest.raises(ValueError, match="below 16,777,216"):
+        rl.RandomWalk(states=10**8)
+
+
 @pytest.mark.parametrize(
     ("place", "reward"), [((0.3, 0.75), -41), ((0.45, 0.75), -41), ((0.3, 0.84), -5), ((0.3, 0.6), -1)]
 )

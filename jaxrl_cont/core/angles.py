@@ -9,13 +9,13 @@ import jax.numpy as jnp
 # Minimax fits over ±π/2, highest power first: of (sin x − x) / x³ and of (cos x − 1) / x², in powers of x².
 SINE = (2.59989938e-06, -1.98065454e-04, 8.33301633e-03, -1.66666571e-01)
 COSINE = (-2.60756262e-07, 2.47618062e-05, -1.3888402e-03, 4.16666406e-02, -0.5)
-# They add up to π. The first two are short, so that their products with a count of half turns are exact.
+# These three parts add up to π. The first two are short, so that their products with a count of half turns are exact.
 PI_PARTS = (3.140625, 9.675025939941406e-04, 1.5099579897537296e-07)
 
 
 @jax.jit
 def sin_cos(angle: Any) -> tuple[jax.Array, jax.Array]:
-    """Within 3e-7 up to 10,000 radians, and beyond that as well as float32 holds the angle."""
+    """The sine and cosine. The error is below 3e-7 up to 10,000 radians, and then grows with the angle's rounding."""
     angle = jnp.asarray(angle, float)
     if angle.dtype != jnp.float32:
         return _native(angle)
@@ -45,7 +45,7 @@ def _polynomials(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
         angle -= half_turns * part
     square, sign = angle * angle, 1 - 2 * (half_turns - 2 * jnp.floor(half_turns * 0.5))
     sine, cosine = angle + angle * _series(SINE, square), 1 + _series(COSINE, square)
-    # Without the barriers XLA takes these for cheap, and works them out again at each use.
+    # Without the barriers, XLA computes the polynomials again at each use.
     sine, cosine = (jax.lax.optimization_barrier(jnp.clip(sign * x, -1, 1)) for x in (sine, cosine))
     return sine, cosine
 

@@ -21,9 +21,9 @@ class Acrobot(Environment):
 
     max_steps: int | None = 500
     gravity: float = 9.8
-    length: float = setting(1.0, above=0)  # of the first link
+    length: float = setting(1.0, above=0)  # the length of the first link
     masses: tuple[float, float] = setting((1.0, 1.0), above=0)
-    centres: tuple[float, float] = setting((0.5, 0.5), above=0)  # of mass, from each link's joint
+    centres: tuple[float, float] = setting((0.5, 0.5), above=0)  # from each joint to its centre of mass
     inertia: float = setting(1.0, above=0)
     torque: float = setting(1.0, at_least=0)
     max_speeds: tuple[float, float] = setting((4 * math.pi, 9 * math.pi), above=0)

@@ -12,7 +12,7 @@ from jaxrl_cont.core.chance import uniform
 
 
 class Pendulum(Environment):
-    """Swing a pendulum up and hold it there. The state is its angle from upright and its velocity."""
+    """Swing a pendulum up and hold it there. The state is its angle from upright, within ±π, and its velocity."""
 
     max_steps: int | None = 200
     gravity: float = 10.0
@@ -45,7 +45,8 @@ class Pendulum(Environment):
         cost = wrap(angle) ** 2 + 0.1 * spin**2 + 0.001 * torque**2
         spin += self.dt * (1.5 * self.gravity / self.length * sin(angle) + 3 * torque / (self.mass * self.length**2))
         spin = jnp.clip(spin, -self.max_speed, self.max_speed)
-        return Step(jnp.array([angle + self.dt * spin, spin]), -cost, jnp.array(False))
+        # An angle that grew with each turn would lose its precision in float32.
+        return Step(jnp.array([wrap(angle + self.dt * spin), spin]), -cost, jnp.array(False))
 
     def observe(self, state: jax.Array) -> jax.Array:
         return jnp.array([cos(state[0]), sin(state[0]), state[1]])

@@ -18,7 +18,7 @@ class RandomWalk(Environment):
     """
 
     max_steps: int | None = 100_000
-    states: int = setting(19, at_least=2)
+    states: int = setting(19, at_least=2, below=2**24)  # the cell is a float32, which counts no further
 
     metric: ClassVar[str] = "greedy_value_error"
     minimize: ClassVar[bool] = True
