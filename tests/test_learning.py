@@ -16,6 +16,22 @@ def test_classic_tasks(case):
     assert learning.run(case).data.greedy_return.median(skipna=False) >= case.needed
 
 
+# The pairings that depend most on the default step sizes and widths. `python -m bench.learning` compares them all.
+DEFAULTS = {
+    "PuddleWorld": [rl.ActorCritic, rl.ProfitSharing, rl.PPO],
+    "CartPole": [rl.ActorCritic, rl.ProfitSharing],
+    "MountainCar": [rl.ActorCritic],
+    "Pendulum": [rl.ActorCritic, rl.ProfitSharing],
+    "Portfolio": [rl.QLearning, rl.Sarsa, rl.ActorCritic, rl.ProfitSharing],
+}
+
+
+@pytest.mark.parametrize(("name", "kind"), [(name, kind) for name, kinds in DEFAULTS.items() for kind in kinds])
+def test_defaults_beat_a_random_policy(name, kind):
+    task = learning.TASKS[name]
+    assert learning.wins(task, learning.scores(task, kind()), learning.random_scores(task)) >= 7
+
+
 def test_puddle_worlds_optimum():
     data = sweep(*rl.presets.puddle_world_optimum(), seeds=100).data
     assert ((data.greedy_length == 12) & (data.greedy_pond_landings == 0)).sum() >= 95

@@ -153,3 +153,13 @@ def test_softmax_draws():
 def test_traces_that_last_too_long_are_refused():
     with pytest.raises(ValueError, match="8,000,000 steps at most"):
         rl.Experiment(rl.MountainCar(max_steps=10**7), rl.Sarsa(rl.Tiles(), gamma=1, lam=1), episodes=1)
+
+
+@pytest.mark.parametrize("kind", [rl.ActorCritic, rl.ProfitSharing])
+def test_default_steps_do_not_depend_on_the_unit_of_the_rewards(kind):
+    experiment = rl.Experiment(WALK, kind(rl.Triangular(4)), rl.Scale(1), steps=300)
+    results = sweep(experiment, {"reward.c": [1, 1024]}, seeds=1)
+    small, large = (results.policy(c=c).parameters for c in (1, 1024))
+    name = "actor" if kind is rl.ActorCritic else "weights"
+    assert np.ptp(small[name]) > 1e-3
+    assert_allclose(large[name], small[name], rtol=1e-3, atol=1e-6)

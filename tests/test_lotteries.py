@@ -60,11 +60,22 @@ def test_compound_learners_choose_the_wheel_that_grows():
     assert results.best("episode_return").setting == {"reward": "Identity"}
 
 
-@pytest.mark.parametrize("agent", [rl.QLearning(gamma=0), rl.Sarsa(gamma=0), rl.ActorCritic(gamma=0)], ids=repr)
+BETTORS = [rl.QLearning(gamma=0), rl.Sarsa(gamma=0), rl.ActorCritic(gamma=0), rl.ProfitSharing()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", BETTORS, ids=repr)
+def test_default_steps_hardly_ever_end_at_a_stake_of_zero(agent):
+    experiment = rl.Experiment(rl.Bet(), agent, rl.Compound(1), steps=1, greedy_episodes=1)
+    stakes = sweep(experiment, {"steps": [10_000, 100_000]}, seeds=300).data.greedy_stake
+    assert ((stakes < 0.02).mean("seed") < 0.02).all()
+    assert_allclose(stakes.isel(steps=-1).median("seed"), 0.2, atol=0.07)
+
+
+@pytest.mark.parametrize("agent", BETTORS[:3], ids=repr)
 def test_default_steps_are_small_enough_for_a_bet(agent):
-    # A quarter of Q-learning's runs end at a stake of 0, so a median needs many.
     experiment = rl.Experiment(rl.Bet(), agent, steps=200_000)
-    results = sweep(experiment, {"reward": [rl.Identity(), rl.Compound(1)]}, seeds=41)
+    results = sweep(experiment, {"reward": [rl.Identity(), rl.Compound(1)]}, seeds=11)
     assert_allclose(results.data.greedy_stake.median("seed"), (0.99, 0.2), atol=0.07)
 
 

@@ -189,7 +189,8 @@ def test_minibatches_of_one_with_an_own_network_and_normalisation(tmp_path):
 
 
 def test_each_number_changes_the_update():
-    agent = rl.PPO(2, 16, 2, 2, 0.05, (4,), (4,), entropy_weight=0.1, value_clip=0.2, clip=0.05, max_gradient_norm=0.1)
+    numbers = {"entropy_weight": 0.1, "value_clip": 0.2, "clip": 0.05, "max_gradient_norm": 0.1, "sigma": 0.1}
+    agent = rl.PPO(2, 16, 2, 2, 0.05, (4,), (4,), **numbers)
     for env, unused in ((rl.CartPole(), "sigma"), (rl.Pendulum(), "temperature")):
         names = [name for name, value in vars(agent).items() if isinstance(value, float) and name != unused]
         agents = [agent, *(dataclasses.replace(agent, **{name: getattr(agent, name) / 2}) for name in names)]

@@ -77,7 +77,7 @@ class LinearAgent(Agent):
         """The α at which a step corrects a set share of the error.
 
         The share is less where traces or global features carry it further. It is least for rates of return, which are
-        mostly noise: after a run of bad luck, a learner with large steps never leaves the action that risks nothing.
+        mostly noise.
         """
         share = 0.002 if self.compounds else 0.03 if careful or self.basis.signed else 0.2
         return share * (1 - 0.5 * lam) / model.squared_norm()

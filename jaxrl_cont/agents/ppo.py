@@ -58,8 +58,8 @@ class PPO(Agent):
       the value of its last observation. Without it, truncation counts as termination.
     * The critic's loss is value_weight · ½(V − target)². One Adam optimiser serves both networks.
     * Discrete actions come from softmax(output / temperature). Continuous ones are Gaussian and clipped to their
-      range, with a learned standard deviation that starts at `sigma` × that range. Clipping a wide Gaussian moves the
-      best mean, hence the narrow default and no entropy bonus.
+      range, with a learned standard deviation that starts at `sigma` × that range. Left out, `sigma` is 0.5, which
+      explores. For bets and portfolios it is 0.1, because clipping a wide Gaussian moves the best mean.
     * Normalised observations are standardised by all data so far, and clipped to ±10. Normalised rewards are divided by
       the root mean square of their discounted sum, and never clipped: a rare, great loss keeps its weight.
     """
@@ -80,7 +80,7 @@ class PPO(Agent):
     max_gradient_norm: float | None = setting(0.5, above=0)
     adam_epsilon: float = setting(1e-5, above=0)
     temperature: float = setting(1.0, above=0)
-    sigma: float = setting(0.1, above=0)
+    sigma: float | None = setting(None, above=0)
     bootstrap: bool = True
     normalize_observations: bool = True
     normalize_rewards: bool = True
@@ -91,6 +91,7 @@ class PPO(Agent):
     actor: ClassVar[Network]  # set by `prepare`
     critic: ClassVar[Network]
     discrete: ClassVar[bool]
+    first_sigma: ClassVar[float]
 
     @property
     def rollout(self) -> Rollout:
@@ -112,7 +113,8 @@ class PPO(Agent):
         outputs = self.action_space.n if discrete else self.action_space.size
         actor = Network(self.actor_layers, self.actor_network, outputs, self.initializer, 0.01)
         critic = Network(self.critic_layers, self.critic_network, 1, self.initializer, 1.0)
-        return {"actor": actor, "critic": critic, "discrete": discrete}
+        sigma = (0.1 if self.compounds else 0.5) if self.sigma is None else self.sigma
+        return {"actor": actor, "critic": critic, "discrete": discrete, "first_sigma": sigma}
 
     def init(self, key: jax.Array) -> PPOState:
         actor_key, critic_key = split(key)
@@ -122,7 +124,7 @@ class PPO(Agent):
             "critic": self.critic.init(critic_key, observation),
         }
         if not self.discrete:
-            params["log_sigma"] = jnp.full(self.action_space.size, jnp.log(self.sigma), float)
+            params["log_sigma"] = jnp.full(self.action_space.size, jnp.log(self.first_sigma), float)
         observations = Moments.empty(observation.shape[1:]) if self.normalize_observations else None
         returns = Moments.empty(()) if self.normalize_rewards else None
         optimizer = self._optimizer().init(_trainable(params))

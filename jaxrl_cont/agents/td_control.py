@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from jaxrl_cont.agents.linear_agent import CandidateAgent, bootstrap_observation, trace_steps
 from jaxrl_cont.agents.selection import epsilon_greedy, maximum
+from jaxrl_cont.agents.step_sizes import averaging_share
 from jaxrl_cont.core import Box, Features, LinearSchedule, Metrics, Scheduled, Transition, setting
 from jaxrl_cont.core.chance import two_uniforms
 from jaxrl_cont.core.trees import choose
@@ -26,14 +27,19 @@ class Lookahead(NamedTuple):
 class TDState(NamedTuple):
     weights: Any
     ahead: Lookahead
+    visits: jax.Array | None = None  # [actions], how often each was taken, where the step size falls with that
 
 
 class _TDControl(CandidateAgent):
     """δ = r + γ·Q(s′, a′) − Q(s, a);  z = γλ·z + x(s, a);  w += α·δ·z, with ε-greedy actions.
 
     `alpha` is that α as it stands. Left out, it is scaled to the basis, so that a step corrects a set share of the
-    error. Weights start uniform in [initial_weight, initial_weight + initial_spread). The spread is by default 0 for
-    discrete actions and 1 for continuous ones, where equal weights can leave a single action in the lead everywhere.
+    error. For bets and portfolios, whose rewards are mostly noise, that share falls as an action is taken more often,
+    and at first favours good news: see `averaging_share`.
+
+    Weights start uniform in [initial_weight, initial_weight + initial_spread). The spread is by default 0 for discrete
+    actions and 1 for continuous ones, where equal weights can leave a single action in the lead everywhere. With the
+    falling share it is always 0, as small steps would take long to forget it.
     """
 
     alpha: Scheduled | None = setting(None, at_least=0)
@@ -45,21 +51,27 @@ class _TDControl(CandidateAgent):
     initial_spread: float | None = setting(None, at_least=0)
 
     on_policy: ClassVar[bool]
+    averages: ClassVar[bool] = False  # set by `prepare`: whether `alpha` is multiplied by `averaging_share`
 
     def derive(self) -> dict[str, Any]:
         return {"trace_steps": trace_steps(self.gamma, self.lam)}
 
     def prepare(self) -> dict[str, Any]:
         prepared = self.prepare_model(self.trace)
-        if self.alpha is None:
-            prepared["alpha"] = self.usual_alpha(prepared["model"], self.lam)
-        return prepared
+        model, averages = prepared["model"], self.alpha is None and self.compounds
+        if averages:
+            prepared["alpha"] = (1 - 0.5 * self.gamma * self.lam) / model.squared_norm()
+        elif self.alpha is None:
+            prepared["alpha"] = self.usual_alpha(model, self.lam)
+        if self.initial_spread is None and isinstance(self.action_space, Box) and not averages:
+            prepared["initial_spread"] = 1.0
+        return prepared | {"averages": averages}
 
     def init(self, key: jax.Array) -> TDState:
-        spread = 1.0 if self.initial_spread is None and isinstance(self.action_space, Box) else self.initial_spread
         features = jax.tree.map(jnp.zeros_like, self.model.encoder.layout)
         ahead = Lookahead(jnp.array(False), features, jnp.zeros((), int), jnp.zeros(()))
-        return TDState(self.model.init(key, self.initial_weight, spread), ahead)
+        visits = jnp.zeros(self.model.outputs) if self.averages else None
+        return TDState(self.model.init(key, self.initial_weight, self.initial_spread), ahead, visits)
 
     def noise(self, key: jax.Array) -> jax.Array:
         return two_uniforms(key)
@@ -89,12 +101,15 @@ class _TDControl(CandidateAgent):
         error = transition.reward + jnp.where(transition.terminated, 0, self.gamma * next_value) - values[choice]
         decay = jnp.where(keeps_trace, self.gamma * self.lam, 0)
         drift = jnp.where(state.ahead.known, values[choice] - state.ahead.value, 0)
-        weights = self.model.learn(state.weights, features, choice, self.alpha, error, decay, transition.valid, drift)
+        alpha, visits = self.alpha, state.visits
+        if visits is not None:
+            alpha, visits = alpha * averaging_share(visits[choice], error), visits.at[choice].add(transition.valid)
+        weights = self.model.learn(state.weights, features, choice, alpha, error, decay, transition.valid, drift)
         if few:
             kept, next_value = (jnp.where(transition.terminated, 0, x) for x in (next_features.value, next_value))
             next_features = next_features._replace(value=kept)
         ahead = Lookahead(~transition.done, next_features, next_choice, next_value)
-        return TDState(weights, choose(transition.valid, ahead, state.ahead)), {}
+        return TDState(weights, choose(transition.valid, ahead, state.ahead), visits), {}
 
 
 class QLearning(_TDControl):
