@@ -70,7 +70,7 @@ def control(agent, env, transitions, choices, next_choices):
     for t, a, next_a in zip(transitions, choices, next_choices, strict=True):
         (x, sizes), z = phi(t.observation), z * (t.time > 0)
         if isinstance(agent, rl.ProfitSharing):
-            z = agent.ratio * z + sizes * x[a]
+            z = (0.9 if agent.ratio is None else agent.ratio) * z + sizes * x[a]
             w = w + agent.alpha * t.reward * z
             continue
         q, next_q = x @ w, phi(t.next_observation)[0] @ w

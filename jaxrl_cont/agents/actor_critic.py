@@ -28,7 +28,7 @@ class ActorCritic(LinearAgent):
     Choices:
     * Discrete actions are drawn from a softmax. Continuous ones are Gaussian around the actor's output, with a
       standard deviation of `sigma` × the action's range, and are clipped to that range. Left out, `sigma` falls from
-      0.5 to 0.1 over the budget. For bets and portfolios it stays at 0.1.
+      0.5 to 0.1 over the budget. It stays at 0.1 for bets and portfolios, and if `actor_alpha` is given.
     * The Gaussian's gradient is multiplied by σ², so that a shrinking σ does not enlarge the steps.
     * As is usual, the actor's steps are not discounted by γᵗ.
     * Step sizes left out are scaled to the basis. If `actor_alpha` is left out, the actor's δ is also divided by its
@@ -61,9 +61,13 @@ class ActorCritic(LinearAgent):
         steps = min(self.trace_steps, self.max_steps)
         critic, actor = Linear(encoder, 1, None, steps), Linear(encoder, _outputs(self.action_space), None, steps)
         alpha = self.usual_alpha(critic, self.lam)
-        defaults = {"alpha": alpha / 2, "actor_alpha": alpha / 10, "sigma": LinearSchedule(0.5, 0.1)}
-        if self.compounds:  # `alpha` is much smaller here, and a wide Gaussian would move the best stake
-            defaults |= {"actor_alpha": 2 * alpha, "sigma": 0.1}
+        # Clipping a wide Gaussian moves the best stake, and a given `actor_alpha` takes larger steps with a wide one.
+        narrow = self.compounds or self.actor_alpha is not None
+        defaults = {
+            "alpha": alpha / 2,
+            "actor_alpha": 2 * alpha if self.compounds else alpha / 10,  # for rates of return, `alpha` is very small
+            "sigma": 0.1 if narrow else LinearSchedule(0.5, 0.1),
+        }
         left_out = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return {"model": critic, "actor": actor, "normalizes": self.actor_alpha is None} | left_out
 

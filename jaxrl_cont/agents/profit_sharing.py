@@ -35,7 +35,8 @@ class ProfitSharing(CandidateAgent):
     and not values.
 
     Choices:
-    * `ratio` left out is 0.9. For bets and portfolios it is 0, because a reward there is due to the last action.
+    * `ratio` left out is 0.9. For bets and portfolios with `alpha` left out too it is 0, because a reward there is due
+      to the last action.
     * `alpha` left out is scaled to the basis, and divided by the running mean of |r|. It also
       falls as positive rewards add up. They reinforce whichever action is already taken most, so with a constant step
       the first favourite wins. For bets and portfolios it is constant, as rates of return have a natural unit.
@@ -51,7 +52,7 @@ class ProfitSharing(CandidateAgent):
         return {"trace_steps": trace_steps(RATIO if self.ratio is None else self.ratio)}
 
     def prepare(self) -> dict[str, Any]:
-        immediate = self.ratio is None and self.compounds
+        immediate = self.ratio is None and self.alpha is None and self.compounds
         prepared = (self.evolve(trace_steps=0) if immediate else self).prepare_model()
         if self.ratio is None:
             prepared["ratio"] = 0.0 if immediate else RATIO
