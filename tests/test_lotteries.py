@@ -66,10 +66,11 @@ BETTORS = [rl.QLearning(gamma=0), rl.Sarsa(gamma=0), rl.ActorCritic(gamma=0), rl
 @pytest.mark.slow
 @pytest.mark.parametrize("agent", BETTORS, ids=repr)
 def test_default_steps_hardly_ever_end_at_a_stake_of_zero(agent):
-    experiment = rl.Experiment(rl.Bet(), agent, rl.Compound(1), steps=1, greedy_episodes=1)
-    stakes = sweep(experiment, {"steps": [10_000, 100_000]}, seeds=300).data.greedy_stake
-    assert ((stakes < 0.02).mean("seed") < 0.02).all()
-    assert_allclose(stakes.isel(steps=-1).median("seed"), 0.2, atol=0.07)
+    for steps in (10_000, 100_000):
+        experiment = rl.Experiment(rl.Bet(), agent, rl.Compound(1), steps=steps, greedy_episodes=1)
+        stakes = sweep(experiment, seeds=300).data.greedy_stake
+        assert (stakes < 0.02).mean() < 0.02
+    assert_allclose(stakes.median(), 0.2, atol=0.07)
 
 
 @pytest.mark.parametrize("agent", BETTORS[:3], ids=repr)

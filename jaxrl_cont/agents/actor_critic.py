@@ -85,7 +85,7 @@ class ActorCritic(LinearAgent):
         if isinstance(self.action_space, Discrete):
             action = sample(outputs, noise)
             return action, (features, jax.nn.one_hot(action, len(outputs)) - jax.nn.softmax(outputs))
-        deviation = self.sigma * noise
+        deviation = jnp.asarray(self.sigma) * noise
         return to_action(self.action_space, outputs + deviation), (features, deviation)
 
     def update(

@@ -76,10 +76,11 @@ class ProfitSharing(CandidateAgent):
         self, state: ProfitSharingState, transition: Transition, key: jax.Array
     ) -> tuple[ProfitSharingState, Metrics]:
         features, choice = transition.extras
-        decay = jnp.where(transition.time > 0, self.ratio, 0)
+        decay = jnp.where(transition.time > 0, jnp.asarray(self.ratio), 0)
         # The update does not use the next observation, but one that is not finite must show, as with other agents.
         reward = transition.reward + nan_unless_finite(bootstrap_observation(transition))
-        alpha, earnings = self.alpha, state.earnings
+        alpha: Any = self.alpha
+        earnings = state.earnings
         if earnings is not None:
             size = earnings.size.add(jnp.abs(reward), transition.valid)
             alpha, reward = alpha / (1 + earnings.gains / HALVING_GAINS), reward / (size.mean + TINY)

@@ -101,7 +101,8 @@ class _TDControl(CandidateAgent):
         error = transition.reward + jnp.where(transition.terminated, 0, self.gamma * next_value) - values[choice]
         decay = jnp.where(keeps_trace, self.gamma * self.lam, 0)
         drift = jnp.where(state.ahead.known, values[choice] - state.ahead.value, 0)
-        alpha, visits = self.alpha, state.visits
+        alpha: Any = self.alpha
+        visits = state.visits
         if visits is not None:
             alpha, visits = alpha * averaging_share(visits[choice], error), visits.at[choice].add(transition.valid)
         weights = self.model.learn(state.weights, features, choice, alpha, error, decay, transition.valid, drift)
