@@ -19,7 +19,9 @@ from jaxrl_cont.identity.objects import array_digest, name_of, settings_digest, 
 from jaxrl_cont.interop.gymnax_tasks import GymnaxTask
 
 _EXPORTED = [getattr(module, name) for module in (agents, bases, envs, rewards) for name in module.__all__]
-BUILT_IN = {c.__name__: c for c in (*_EXPORTED, Experiment, ExponentialSchedule, GymnaxTask, LinearSchedule, Prices)}
+BUILT_IN: dict[str, Any] = {
+    c.__name__: c for c in (*_EXPORTED, Experiment, ExponentialSchedule, GymnaxTask, LinearSchedule, Prices)
+}
 DEFAULT = {"default": True}  # an object that is its field's own default, as a flax layer's initializer mostly is
 
 

@@ -106,6 +106,8 @@ def test_a_schedule_is_resolved_at_any_depth():
         def update(self, table, t, key):
             return table, {"inner": self.inner.rate, "second": self.several[1]}
 
+    with pytest.raises(ValueError, match="holds a schedule"):
+        run(agent=rl.QLearning(Decayed()))
     data = sweep(rl.Experiment(Corridor(), Nested(), episodes=4), seeds=1).data
     assert_allclose([data.inner[0], data.second[0]], [[1, 0.75, 0.5, 0.25], [0, 1, 2, 3]], atol=1e-6)
 

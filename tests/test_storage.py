@@ -183,3 +183,10 @@ def test_a_study_in_format_1_grows():
     assert rl.concat([old, sweep(experiment, grid | {"agent.lam": [0.7]}, seeds=2)]).data.sizes["lam"] == 3
     with pytest.raises(ValueError, match="'steps'"):
         rl.concat([old, sweep(dataclasses.replace(experiment, steps=999), grid | {"agent.lam": [0.7]}, seeds=2)])
+
+
+def test_format_1_is_joined_only_with_runs_that_learn_by_the_same_rule():
+    old = rl.load(FIXTURES / "format-1-tiles.nc").sel(case="tiles 4")
+    assert old.experiment().agent == rl.ProfitSharing(rl.Tiles(4, 3))
+    with pytest.raises(ValueError, match="default step size"):
+        rl.concat([old, sweep(old.experiment(), seeds=[2])])

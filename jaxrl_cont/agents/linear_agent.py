@@ -14,6 +14,7 @@ from jaxrl_cont.bases import RBF
 from jaxrl_cont.core import Agent, Basis, Box, Discrete, Environment, Space, Transition, derived, setting
 from jaxrl_cont.core.chance import uniform
 from jaxrl_cont.core.parts import is_concrete
+from jaxrl_cont.core.schedules import resolve
 from jaxrl_cont.linear import Encoder, Linear, Trace
 from jaxrl_cont.linear.checks import check_basis
 from jaxrl_cont.linear.stores import MAX_TRACE_STEPS
@@ -50,6 +51,10 @@ class LinearAgent(Agent):
             raise ValueError(
                 f"{type(self).__name__} needs a finite range on each observation for its basis to cover, but "
                 f"{type(env).__name__} has {env.observation_space}. Give it finite bounds, or use PPO"
+            )
+        if resolve(self.basis, 0.0) != self.basis:
+            raise ValueError(
+                f"{self.basis!r} holds a schedule, but {type(self).__name__} needs features that stay fixed"
             )
         replacing = getattr(self, "trace", None) == "replacing"
         if replacing and self.basis.signed:

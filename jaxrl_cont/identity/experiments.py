@@ -38,6 +38,7 @@ class Identity(NamedTuple):
     precision: dict[str, Any] = {}  # noqa: RUF012  (never changed)
     installation: str = ""
     code: dict[str, Any] = {}  # noqa: RUF012
+    former_defaults: bool = False  # The agent left out a step size, whose default has changed since it was trained.
 
     def trace(self, name: str) -> str | None:
         """The digest of one piece of code, if a trace of today's can be held against it."""

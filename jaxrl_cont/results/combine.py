@@ -158,6 +158,8 @@ def _difference(
     for name, value in ours.precision.items():
         if theirs.precision.get(name, value) != value:
             return f"`jax_{name}`"
+    if ours.former_defaults != theirs.former_defaults and ("agent",) not in on_axis:
+        return "the default step size, which has changed since the older of them were saved"
     # An axis that replaces a whole part may replace its code. All code sees the environment.
     replaced = {path[0] for path in on_axis if len(path) == 1}
     seen_by = {"task": {"env"}, "policy": {"env", "agent"}, "learning": {"env", "agent", "reward"}}

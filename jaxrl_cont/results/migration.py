@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from jaxrl_cont import serialize
-from jaxrl_cont.core import Environment
+from jaxrl_cont.core import Discrete, Environment
 from jaxrl_cont.core.parts import settings
 from jaxrl_cont.identity import Identity
 from jaxrl_cont.results.trained import Facts
@@ -21,7 +21,7 @@ def from_format_1(data: xr.Dataset, stored: dict[str, Any], numbers: np.ndarray)
         if "type" in node:
             _add_new_settings(node, stored["arrays"])
     _mark_namesakes([experiments[number] for number in cells.values.flat], experiments)
-    stored["facts"] = [_facts(data, experiment) for experiment in experiments]
+    stored["facts"] = [_facts(data, each, _update_agent(data, each, stored["arrays"])) for each in experiments]
     data.attrs["paths"] = json.dumps(_paths(cells, [serialize.flatten(each) for each in experiments]))
 
 
@@ -43,12 +43,31 @@ def _mark_namesakes(cells: list[Any], experiments: list[Any]) -> None:
                 node["source"] = f"unknown-{place}"
 
 
-def _facts(data: xr.Dataset, experiment: dict[str, Any]) -> Facts:
-    env: Any = serialize.BUILT_IN.get(experiment["fields"]["env"].get("type"), Environment)
+def _update_agent(data: xr.Dataset, experiment: dict[str, Any], arrays: dict[str, Any]) -> bool:
+    """Leaves out a former default where that means the same today. Returns whether a default step size has changed."""
+    env, agent = experiment["fields"]["env"], experiment["fields"]["agent"]
+    kind, fields = agent.get("type"), agent["fields"]
+    is_plain = all("type" in node or "array" in node for node in serialize.nodes(env))
+    task = serialize.decode(env, arrays) if is_plain and kind in ("PPO", "ActorCritic") else None
+    compounds = serialize.BUILT_IN[env["type"]].compounds if "type" in env else "log_growth" in data
+    is_discrete = isinstance(getattr(task, "action_space", None), Discrete)
+    if kind in ("PPO", "ActorCritic") and fields["sigma"] == 0.1 and (compounds or is_discrete):
+        fields["sigma"] = None
+    if kind == "ActorCritic" and fields["sigma"] == 0.1 and fields["actor_alpha"] is not None:
+        fields["sigma"] = None
+    if kind == "ProfitSharing" and fields["ratio"] == 0.9 and not (compounds and fields["alpha"] is None):
+        fields["ratio"] = None
+    if kind == "ActorCritic":
+        return fields["actor_alpha"] is None
+    return (kind == "ProfitSharing" or (compounds and kind in ("QLearning", "Sarsa"))) and fields["alpha"] is None
+
+
+def _facts(data: xr.Dataset, experiment: dict[str, Any], former_defaults: bool) -> Facts:
+    env = serialize.BUILT_IN.get(experiment["fields"]["env"].get("type"), Environment)
     metric, minimize = (
         (data.attrs["metric"], bool(data.attrs["minimize"])) if env is Environment else (env.metric, env.minimize)
     )
-    return Facts(metric, minimize, list(env.observation_settings), Identity())
+    return Facts(metric, minimize, list(env.observation_settings), Identity(former_defaults=former_defaults))
 
 
 def _paths(cells: xr.DataArray, flat: list[dict[tuple[str, ...], Any]]) -> dict[str, list[str]]:

@@ -86,7 +86,7 @@ def read(path: str | os.PathLike[str], types: list[Any], check_code: bool) -> tu
         data = _renamed(data, urllib.parse.unquote)
         stored["facts"] = [Facts(**each | {"identity": Identity(**each["identity"])}) for each in stored["facts"]]
     if not check_code:
-        stored["facts"] = [each._replace(identity=Identity(each.identity.precision)) for each in stored["facts"]]
+        stored["facts"] = [each._replace(identity=each.identity._replace(code={})) for each in stored["facts"]]
     own = serialize.Types(types, stored["experiments"], check_code)
     experiments = [
         Configuration(each, facts, stored["arrays"], own)
