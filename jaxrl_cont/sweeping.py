@@ -148,7 +148,7 @@ def _identity(plan: Plan, axes: list[Axis], driver: Driver) -> dict[str, Any] | 
         "the grid": [(axis.name, axis.labels) for axis in axes],
         "the experiment's settings": settings,
         "the version of JAX": jax.__version__,
-        "a setting of JAX": driver.settings,
+        "a setting of JAX": (driver.settings.precision(), driver.settings.threefry_partitionable),
         "the devices, `width` or `one_program`": (driver.device.platform, plan.groups, plan.widths),
         "the code (your own, or jaxrl_cont's) or one of its constants": [program.digest for program in programs],
     }

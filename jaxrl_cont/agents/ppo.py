@@ -25,6 +25,7 @@ from jaxrl_cont.core import (
     setting,
 )
 from jaxrl_cont.core.chance import normal, permutation, split, two_uniforms, uniform
+from jaxrl_cont.core.protocols import MAX_STEPS
 from jaxrl_cont.core.trees import choose
 
 
@@ -99,7 +100,7 @@ class PPO(Agent):
 
     def accept(self, env: Environment) -> None:
         require_bounded(self, env)
-        if self.rollout_steps == "episode" and env.max_steps is None:
+        if self.rollout_steps == "episode" and env.horizon == MAX_STEPS:
             raise ValueError(
                 f"PPO(rollout_steps='episode') holds whole episodes in memory, but {type(env).__name__} has no time "
                 "limit. Give the task a `max_steps`, or give `rollout_steps` a number"

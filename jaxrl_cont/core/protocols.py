@@ -81,7 +81,7 @@ class Environment(Part):
     @property
     def continuing(self) -> bool:
         """Whether there is no time limit, and episodes are not known to end by themselves."""
-        return self.max_steps is None and not self.terminates
+        return self.horizon == MAX_STEPS and not self.terminates
 
     @property
     def observation_space(self) -> Box:
