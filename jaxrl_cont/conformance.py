@@ -121,6 +121,7 @@ def _require_action(space: Space, action: Any, source: str) -> None:
     if isinstance(space, Discrete):
         require(0 <= action < space.n, f"{source} gave the action {action}, which is not in {space}")
     else:
+        require(np.ndim(action), f"{source} must give the shape (1,), not ()")
         _require_inside(space, np.asarray(action)[None], f"The action from {source}")
 
 

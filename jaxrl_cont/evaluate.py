@@ -114,14 +114,13 @@ class Player:
             (scoring, jnp.asarray(allowance, jnp.int32)),
         )[0]
 
-    def means(self, scoring: Scoring, limit: Any) -> dict[str, jax.Array]:
-        """The scores of finished episodes. `cut_at` is `limit` if that ended one before its time limit, and else 0."""
+    def means(self, scoring: Scoring, cut_at: Any) -> dict[str, jax.Array]:
+        """The scores of finished episodes. `cut_at` is reported if any of them did not terminate."""
         (steps, *sums), truncations = scoring.totals.value, scoring.counts[1]
         totals = dict(zip(scoring.names, sums, strict=True))
         scores = {name: total / scoring.episodes for name, total in (totals | {"length": steps}).items()}
         scores |= {name: totals[source] / steps for name, source in rates(self.env, totals).items()}
-        was_cut = (truncations > 0) & (limit < self.env.horizon)
-        return scores | {"truncations": truncations, "cut_at": jnp.where(was_cut, limit, 0)}
+        return scores | {"truncations": truncations, "cut_at": jnp.where(truncations > 0, cut_at, 0)}
 
 
 def rollout(

@@ -53,8 +53,9 @@ class Iteration:
     def init(self, agent_key: jax.Array, reset_key: jax.Array) -> Training:
         training = self.start(self.bound.at(0.0).init(agent_key), reset_key)
         tally = jax.eval_shape(lambda each: self.interact(each, self.example_draw(), jnp.array(True))[1], training)
-        kind = ByStep if self.budget.episodes is None else ByEpisode
-        return training._replace(records=kind.empty(self.budget, tally))
+        if self.budget.episodes is None:
+            return training._replace(records=ByStep.empty(self.budget, tally, self.episodic))
+        return training._replace(records=ByEpisode.empty(self.budget, tally))
 
     def draw(self, key: jax.Array, numbers: jax.Array) -> Any:
         """The randomness of each numbered iteration: for each step noise, a key and a state to reset to; then a key."""

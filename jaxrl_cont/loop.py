@@ -132,7 +132,10 @@ class Loop:
         def value(observation: jax.Array) -> jax.Array:
             return agent.values(agent.policy(training.agent), observation).max()
 
-        played = {} if scoring is None else player.means(scoring, self._greedy_limit(training))
+        # A limit that is set beforehand is a time limit like any other. The default one differs from run to run.
+        limit = self._greedy_limit(training)
+        cut_at = jnp.where((self.budget.greedy_steps == 0) & (limit < player.env.horizon), limit, 0)
+        played = {} if scoring is None else player.means(scoring, cut_at)
         exact = player.env.assess(lambda observation: player.act(observation, key), value, player.fraction)
         return scalars({**played, **exact, **self.experiment.reward.metrics(training.transform)})
 

@@ -23,15 +23,16 @@ BUILT_IN: dict[str, Any] = {
     c.__name__: c for c in (*_EXPORTED, Experiment, ExponentialSchedule, GymnaxTask, LinearSchedule, Prices)
 }
 DEFAULT = {"default": True}  # an object that is its field's own default, as a flax layer's initializer mostly is
+SOURCE = "<source>"
 
 
 def encode(value: Any, arrays: dict[str, Any]) -> Any:
     """`value` as JSON data. Arrays go into `arrays` under a digest, so that many experiments share one copy."""
-    if value is None or type(value) in (bool, int, float, str):
+    if value is None or isinstance(value, bool | int | float | str):
         return value
-    if type(value) in (tuple, list):
+    if isinstance(value, tuple | list) and not hasattr(value, "_asdict"):
         return [encode(item, arrays) for item in value]
-    if type(value) is dict:
+    if isinstance(value, dict):
         return {"items": encode(list(value.items()), arrays)}
     if is_key(value):
         return {"key": encode(jax.random.key_data(value), arrays), "generator": str(jax.random.key_impl(value))}
@@ -75,10 +76,12 @@ def without_sources(data: Any) -> Any:
 
 
 def flatten(data: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
-    """Each class name and value in encoded data, under its path."""
+    """Each class name and value in encoded data, under its path. A class of the user's also has its `SOURCE` there."""
     if not (isinstance(data, dict) and "fields" in data):
         return {path: data}
     found = {path: data.get("type") or data["custom"]}
+    if "source" in data:
+        found[*path, SOURCE] = data["source"]
     for name, value in data["fields"].items():
         found |= flatten(value, (*path, name))
     return found
@@ -122,26 +125,33 @@ class Types:
 
 def decode(data: Any, arrays: dict[str, Any], types: Types | None = None) -> Any:
     """The inverse of `encode`."""
-    own = types or Types()
+    own, taken, passed_over = types or Types(), set(), set()
 
-    def build(data: Any) -> Any:
+    def build(data: Any, supplied: set[str]) -> Any:
         if isinstance(data, list):
-            return tuple(map(build, data))
+            return tuple(build(item, supplied) for item in data)
         if not isinstance(data, dict):
             return data
         if "items" in data:
-            return dict(build(data["items"]))
+            return dict(build(data["items"], supplied))
         if "key" in data:
-            return jax.random.wrap_key_data(build(data["key"]), impl=data["generator"])
+            return jax.random.wrap_key_data(build(data["key"], supplied), impl=data["generator"])
         if "array" in data:
             array = arrays[data["array"]]
             return np.array(array["data"], array["dtype"]).reshape(array["shape"])
         if "object" in data:
+            taken.add(data["object"])
             return own.find(data)
         cls = BUILT_IN[data["type"]] if "type" in data else own.find(data)
-        defaults = {field.name: field.default for field in settings(cls)} if dataclasses.is_dataclass(cls) else {}
-        # Format 1 knows a default object by its name alone.
-        usual = {name for name, x in data["fields"].items() if x in (DEFAULT, {"object": name_of(defaults.get(name))})}
-        return cls(**{name: build(x) for name, x in data["fields"].items() if name not in usual})
+        fields = {name: x for name, x in data["fields"].items() if x != DEFAULT}
+        for field in settings(cls) if dataclasses.is_dataclass(cls) else ():
+            name = name_of(field.default)
+            if fields.get(field.name) == {"object": name} and name not in supplied:
+                passed_over.add(name)
+                del fields[field.name]
+        return cls(**{name: build(x, supplied) for name, x in fields.items()})
 
-    return build(data)
+    # Format 1 knows a default object by its name alone. One in `types` that no other field takes replaces it.
+    value = build(data, set())
+    left = (passed_over - taken) & {name_of(each) for each in own.supplied}
+    return build(data, left) if left else value

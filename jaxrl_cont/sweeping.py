@@ -119,7 +119,7 @@ def sweep(
             error.add_note("What was computed so far is in jaxrl_cont.partial_results().")
         raise
     results = collector.results()
-    _warn_of_cuts(results, plan)
+    _warn_of_cuts(results)
     return results
 
 
@@ -154,17 +154,14 @@ def _identity(plan: Plan, axes: list[Axis], driver: Driver) -> dict[str, Any] | 
     }
 
 
-def _warn_of_cuts(results: Results, plan: Plan) -> None:
-    """Where a task is meant to go on for ever, or the user has set the limit, a cut is no surprise."""
-    if "greedy_cut_at" in results.data:
-        expected = [cell.env.continuing or cell.greedy_steps is not None for cell in plan.cells]
-        cuts = results.data.greedy_cut_at.values.reshape(len(plan.cells), -1)[np.logical_not(expected)]
-        if (cuts := cuts[cuts > 0]).size:
-            warnings.warn(
-                f"In {cuts.size:,} runs, greedy episodes were cut before their time limit, the first at step "
-                f"{cuts.min():,.0f}. `greedy_cut_at` says where. Raise Experiment.greedy_steps to play them out",
-                stacklevel=3,
-            )
+def _warn_of_cuts(results: Results) -> None:
+    cuts = np.asarray(results.data.get("greedy_cut_at", 0))
+    if (cuts := cuts[cuts > 0]).size:
+        warnings.warn(
+            f"In {cuts.size:,} runs, greedy episodes were cut before their time limit, the first at step "
+            f"{cuts.min():,.0f}, so their greedy returns are no scores. Give Experiment.greedy_steps one limit for all",
+            stacklevel=3,
+        )
 
 
 def _notify(callback: Any, plan: Plan, axes: list[Axis], batch: int, output: Output) -> None:

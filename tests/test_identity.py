@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxrl_cont as rl
+from jaxrl_cont import serialize
 from jaxrl_cont.linear import Encoder
 from tests.cases import assert_same_bits, sweep
 from tests.own import Body, Corridor, Counter, Idle, TableQ
@@ -58,15 +59,17 @@ def test_a_large_static_array_is_part_of_the_program():
     assert earned(results.sel(table=tables[1])) == 10
 
 
-def test_a_large_array_that_changes_in_place(tmp_path):
-    table = np.ones(1000, np.float32)
+@pytest.mark.parametrize(("size", "dtype"), [(1000, np.float32), (1000, np.float64), (8, np.int64)])
+def test_an_array_that_changes_in_place(tmp_path, size, dtype):
+    table = np.ones(size, dtype)
     experiment = paying(lambda left: jnp.asarray(table)[left])
     assert earned(sweep(experiment, seeds=1, checkpoint=tmp_path)) == 5
     table[3] = 2
     with pytest.raises(rl.CheckpointError, match="constants"):
         sweep(experiment, seeds=1, checkpoint=tmp_path)
-    assert earned(sweep(experiment, seeds=1)) == 6
-    table = np.ones(1000, np.float32)
+    changed = sweep(experiment, seeds=1)
+    assert earned(changed) == changed.policy().rollout().totals["return"] == 6
+    table = np.ones(size, dtype)
     assert earned(sweep(experiment, seeds=1)) == earned(sweep(experiment, seeds=1, checkpoint=tmp_path)) == 5
 
 
@@ -249,7 +252,10 @@ def test_an_object_selects_only_the_cell_that_ran_it(car):
     with pytest.raises(ValueError, match="has no label"):
         results.sel(basis="Fourier").experiment(basis=rl.Fourier(7))
     nested = sweep(short, {"agent.basis": [rl.RBF(), rl.Triangular()], "agent.basis.n": [3, 4]}, seeds=1)
-    assert nested.experiment(basis=rl.RBF(), n=4).agent.basis == rl.RBF(4)
+    for basis in (rl.RBF(), rl.RBF(4)):
+        assert nested.experiment(basis=basis, n=4).agent.basis == rl.RBF(4)
+    with pytest.raises(ValueError, match="has no label"):
+        nested.sel(n=4).experiment(basis=rl.RBF(7))
 
 
 class Flat(rl.Agent):
@@ -291,3 +297,45 @@ def test_own_parts_are_padded_only_if_they_say_so():
     assert stack(Willing).agent.basis.room == 4
     with pytest.raises(ValueError, match="paddable = True"):
         stack(Heir)
+
+
+def test_tables_classes_and_dicts_that_look_alike_are_told_apart():
+    def kind(pay):
+        class Paid(Idle):
+            table: object = None
+
+            def step(self, key, left, action):
+                return super().step(key, left, action)._replace(reward=pay * float(next(iter(self.table.values()))))
+
+        return Paid
+
+    one, two = (kind(pay)(1, 1, table={"a": 1, "b": 10}) for pay in (1, 2))
+    tasks = {"one": one, "two": two, "turned": replace(one, table={"b": 10, "a": 1})}
+    results = sweep(rl.Experiment(one, Counter(), episodes=1), {"env": tasks}, seeds=2)
+    assert [earned(results.sel(env=task)) for task in tasks.values()] == [1, 2, 10]
+    with pytest.raises(ValueError, match="The task changes"):
+        results.sel(env=["one", "two"]).best()
+    frames = [pd.DataFrame({"x": np.where(np.arange(500) == 250, k, 0.0)}) for k in (1, 1, 2)]
+    first, alike, other = (serialize.encode(frame, {}) for frame in frames)
+    assert first == alike != other
+
+
+def test_a_changed_transform_is_no_part_of_an_axis_of_agents():
+    class Taxed(rl.Transform):
+        def apply(self, state, reward):
+            return reward - tax
+
+    found = []
+    for tax, agent in enumerate([Counter(), TableQ()]):  # noqa: B007
+        found.append(sweep(rl.Experiment(Corridor(), agent, Taxed(), episodes=1), {"agent": [agent]}, seeds=1))
+    with pytest.raises(ValueError, match="code for the reward"):
+        rl.concat(found)
+
+
+def test_an_object_for_format_1_replaces_a_default_of_its_name():
+    class Leaky(nn.Module):
+        activation: object = functools.partial(nn.leaky_relu, negative_slope=0.01)
+
+    stored, given = {"custom": "Leaky", "fields": {"activation": {"object": "partial"}}}, functools.partial(nn.elu)
+    assert serialize.decode(stored, {}, serialize.Types([Leaky, given])).activation is given
+    assert serialize.decode(stored, {}, serialize.Types([Leaky])).activation is Leaky.activation

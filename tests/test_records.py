@@ -45,7 +45,7 @@ def test_curves_by_step_equal_a_plain_transcription(short, long, switch, steps, 
     late = np.array(lengths)[(ends > steps - -(-steps // 10)) & (ends <= steps)]
     if max(short, long) < steps / 10:  # Otherwise an episode may be outsized.
         assert_allclose(records["episode_return"][: len(expected)], expected, rtol=1e-6)
-        assert_allclose(records["final_episode_return"], late.mean(), rtol=1e-6)
+        assert_allclose(records["episode_return.final"], late.mean(), rtol=1e-6)
     assert np.isnan(records["episode_return"][len(expected) :]).all()
     assert_allclose(records["reward_rate"][: len(expected)], 1)
 
@@ -88,6 +88,8 @@ def test_a_final_score_never_comes_from_an_earlier_phase():
     results = sweep(rl.Experiment(Raised(40, 40), Counter(), steps=100), {"agent.switch": [0, 85, 1000]}, seeds=1)
     assert_allclose(results.summary().score, [80, np.nan, 40])
     assert [bool(note) for note in results.summary().note] == [False, True, False]
+    with pytest.raises(ValueError, match="finished without a score"):
+        rl.concat([results, sweep(results.experiment(switch=0), {"agent.switch": [0, 85, 1000]}, seeds=[1])]).best()
 
 
 def test_metrics_of_steps_are_in_every_window():
@@ -116,10 +118,42 @@ def test_episodes_that_overtook_an_unfinished_one_are_not_recorded():
 def test_a_rate_by_episode_weighs_episodes_by_their_steps():
     class Entry(Idle):
         def step(self, key, left, action):
-            return super().step(key, left, action)._replace(reward=left == 1)
+            return super().step(key, left, action)._replace(reward=left == 1, metrics={"paid": left == 1})
 
-    results = sweep(rl.Experiment(Entry(), Counter(), episodes=100), seeds=1)
-    assert results.scores("reward_rate", "area").item() == pytest.approx(100 / results.data.steps.item())
+    results = sweep(rl.Experiment(Entry(max_steps=None), Counter(), episodes=100), seeds=1)
+    for metric in ("reward_rate", "paid_rate"):
+        rates = [results.scores(metric, "area").item(), results.plot(metric, smooth=100).lines[0].get_ydata()[0]]
+        assert_allclose(rates, 100 / results.data.steps.item(), rtol=1e-5)
+
+
+def test_an_environment_that_waits_for_the_others_gains_no_weight():
+    class Episodic(Counter):
+        rollout = rl.Rollout("episode", 16)
+
+    results = sweep(rl.Experiment(Idle(max_steps=100), Episodic(), steps=20_000), seeds=50)
+    for over in ("area", "final"):
+        row = results.summary(over=over, confidence=0.999).iloc[0]
+        assert row.low < 50.5 < row.high
+
+
+def test_episodes_that_are_long_by_chance_are_not_outsized():
+    class Chancy(Idle):
+        def step(self, key, left, action):
+            return rl.Step(left, 1.0, jax.random.uniform(key) < 0.01)
+
+    results = sweep(rl.Experiment(Chancy(max_steps=10**6), Counter(envs=64), steps=50_000), seeds=100)
+    assert_allclose([results.scores(over=over).mean() for over in ("area", "final")], 100, rtol=0.05)
+
+
+@pytest.mark.parametrize("x64", [False, True])
+def test_an_extreme_episode_spoils_no_later_point(x64):
+    class Shock(Idle):
+        def step(self, key, left, action):
+            return super().step(key, left, action)._replace(reward=jnp.where(action, -0.1, -1e9))
+
+    with jax.enable_x64(x64):
+        curve = sweep(rl.Experiment(Shock(30, 30), Counter(30), steps=500), seeds=1).data.episode_return
+    assert_allclose(curve[0, 12:], -3, rtol=1e-6)
 
 
 @pytest.mark.parametrize("steps", [10**6, pytest.param(4 * 10**7, marks=pytest.mark.slow)])
@@ -145,7 +179,7 @@ def test_a_continuing_task_is_scored_by_its_reward_rate():
         results = sweep(rl.Experiment(env, Counter(500), steps=1000), seeds=1)
     assert (results.scores().name, results.scores().item()) == ("reward_rate", -1)
     assert results.data.turns_back_rate.values.tolist() == [[1] * 50 + [0] * 50]
-    assert results.data.greedy_cut_at.item() == results.policy().rollout().length == 10_000
+    assert results.data.greedy_length.item() == results.policy().rollout().length == 10_000
     with pytest.raises(ValueError, match="never ends"):
         rl.Experiment(rl.Pendulum(max_steps=None), rl.TD(), episodes=1)
 
@@ -156,7 +190,9 @@ def test_greedy_scoring_is_bounded_and_says_so():
         results = sweep(experiment, seeds=1)
     assert results.data.greedy_length.item() == results.data.greedy_cut_at.item() == 10_000
     assert "cut" in results.summary(over="greedy").note.item()
-    assert sweep(replace(experiment, greedy_steps=50_000), seeds=1).data.greedy_return.item() == -50_000
+    assert results.scores(over="greedy").isnull().all()
+    assert results.scores("greedy_reward_rate").item() == -1
+    assert sweep(replace(experiment, greedy_steps=50_000), seeds=1).scores(over="greedy").item() == -50_000
     with pytest.raises(ValueError, match="no greedy scores"):
         sweep(replace(experiment, greedy_episodes=0), seeds=1).summary(over="greedy")
 

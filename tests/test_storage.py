@@ -132,6 +132,7 @@ def test_any_name_of_a_metric_or_an_axis_works(tmp_path):
         for metric in metrics if axis == "alpha" else ["cost/fuel"]:
             expected = loaded.summary("episode_length").score * ([1, 2] if axis == "low" else 1)
             assert_allclose(loaded.summary(metric).score, expected, rtol=1e-6)
+        assert loaded.summary("score").score.notna().all()
         assert len(loaded.compare()) == len(loaded.plot_sensitivity(axis).containers) == 1
         assert len(loaded.plot("cost/fuel").lines) == 2
         plt.close("all")

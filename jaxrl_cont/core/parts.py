@@ -117,7 +117,7 @@ def same(a: Any, b: Any) -> bool:
     if isinstance(a, tuple | list) and type(a) is type(b):
         return len(a) == len(b) and all(map(same, a, b))
     if isinstance(a, dict) and type(a) is type(b):
-        return a.keys() == b.keys() and all(same(a[name], b[name]) for name in a)
+        return list(a) == list(b) and all(same(a[name], b[name]) for name in a)
     if dataclasses.is_dataclass(type(a)) and type(a) is type(b) and not isinstance(a, Part):
         return all(same(getattr(a, field.name), getattr(b, field.name)) for field in settings(a))
     return bool(a == b)
@@ -221,7 +221,11 @@ class _Static:
 
 
 def _types(value: Any) -> list[Any]:
-    return [getattr(leaf, "dtype", type(leaf)) for leaf in jax.tree.leaves(value)]
+    if isinstance(value, tuple | list | dict):
+        return [_types(item) for item in (value.items() if isinstance(value, dict) else value)]
+    if dataclasses.is_dataclass(type(value)):
+        return [_types(getattr(value, field.name)) for field in settings(value)]
+    return [value.dtype if isinstance(value, ARRAYS) else type(value)]
 
 
 def _flatten(part: Part) -> tuple[list[Any], tuple[Any, ...]]:

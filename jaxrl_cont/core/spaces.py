@@ -68,3 +68,8 @@ def same_space(a: Space, b: Space) -> bool:
     if isinstance(a, Box) and isinstance(b, Box):
         return a.size == b.size and np.allclose([a.low, a.high], [b.low, b.high], rtol=1e-6, atol=0)
     return a == b
+
+
+def blank_action(space: Space) -> jax.Array:
+    """An action of the right shape and dtype, for tracing."""
+    return jnp.zeros((), int) if isinstance(space, Discrete) else jnp.zeros(space.size)

@@ -80,7 +80,10 @@ def check_action(space: Space, action: Any, source: str) -> None:
         is_whole = not jnp.issubdtype(dtype, jnp.inexact)
         require(shape == () and is_whole, f"{source} must give one integer, not {dtype}{list(shape)}")
     else:
-        require(shape == (space.size,), f"{source} must give the shape ({space.size},), not {shape}")
+        require(
+            shape == (space.size,) or (shape, space.size) == ((), 1),
+            f"{source} must give the shape ({space.size},), not {shape}",
+        )
 
 
 @contextlib.contextmanager

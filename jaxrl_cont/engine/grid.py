@@ -22,7 +22,7 @@ MAX_RUNS = 10_000_000
 # An axis cannot share its name with a variable that every run has.
 TAKEN = RESERVED | {
     f"{prefix}_{name}"
-    for prefix in ("episode", "final_episode", "final", "greedy", "evaluation")
+    for prefix in ("episode", "greedy", "evaluation")
     for name in ("length", "return", "reward_rate", "truncations", "cut_at")
 }
 

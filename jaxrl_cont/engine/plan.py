@@ -13,9 +13,10 @@ import numpy as np
 
 from jaxrl_cont.core.parts import capacities
 from jaxrl_cont.engine.memory import refuse_beyond_memory
+from jaxrl_cont.engine.program import refresh_constants
 from jaxrl_cont.engine.shapes import COLUMN_BYTES, Shapes, shapes_of
 from jaxrl_cont.experiment import Experiment, Lowered, canonical, pad
-from jaxrl_cont.identity import Identity, identify
+from jaxrl_cont.identity import Identity, identify, is_built_in
 
 COMPILE_NANOSECONDS = 1e9
 ACCELERATOR_DISCOUNT = 1000  # a step there costs launches, and little for its arithmetic
@@ -91,6 +92,8 @@ class Plan:
 
     def identities(self) -> list[Identity]:
         """One for each cell. Cells that differ only in traced settings have the same."""
+        if not all(is_built_in(self.experiments[group[0]]) for group in self.groups):
+            refresh_constants()
         found: dict[int, Identity] = {}
         for bucket in self._buckets:
             found |= dict.fromkeys(bucket, identify(self.cells[bucket[0]].lower()))

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import gc
 import threading
 import warnings
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from jaxrl_cont.engine.memory import refuse_beyond_memory
 from jaxrl_cont.experiment import Lowered
 from jaxrl_cont.identity import Fingerprint, JaxSettings, fingerprint
 from jaxrl_cont.identity.objects import digest
+from jaxrl_cont.identity.stale_arrays import stale_arrays
 from jaxrl_cont.loop import Loop
 
 KEPT_PROGRAMS = 64
@@ -125,3 +127,18 @@ def program_for(experiment: Lowered, seeds: Any, device: Any, name: str | None) 
         while len(_programs) > KEPT_PROGRAMS:
             _programs.popitem(last=False)
         return program
+
+
+def refresh_constants() -> None:
+    """Call it before tracing users' code. If an array has changed in place, it drops all that holds the old values."""
+    if not stale_arrays():
+        return
+    with _tracing:
+        _programs.clear()
+        jax.clear_caches()
+        gc.collect()
+    if stale := stale_arrays():
+        raise ValueError(
+            f"A NumPy array of shape {stale[0].shape} has changed in place, and a compiled function keeps JAX from "
+            "seeing that. Put a copy in its place, as in `table = table.copy()`"
+        )

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxrl_cont.core.chance import seeded
-from jaxrl_cont.core.stepping import explaining_tracers
-from jaxrl_cont.core.trees import by_name, count_bytes, to_plain
+from jaxrl_cont.core.spaces import blank_action
+from jaxrl_cont.core.stepping import explaining_tracers, take_step
+from jaxrl_cont.core.trees import as_arrays, by_name, count_bytes, to_plain
 from jaxrl_cont.experiment import Lowered
 from jaxrl_cont.identity import is_built_in
 from jaxrl_cont.iteration import Iteration
 
 COLUMN_BYTES = 16  # of one point of the curves, with the usual four columns
-WINDOW_BYTES = 96  # more for each point, while a curve by step is recorded
+WINDOW_BYTES = 60  # more for each point while a curve by step is recorded, and 12 for each environment
 STEP_NUMBERS = 16  # that a rollout keeps for each step, besides two observations
 
 
@@ -23,6 +24,7 @@ class Shapes(NamedTuple):
     stored: dict[str, Any]  # the same as plain arrays, by name
     working_bytes: int  # of a run in progress
     result_bytes: int
+    summed: tuple[str, ...]  # the task's own metrics, which add up over an episode
 
 
 def shapes_of(experiment: Lowered) -> Shapes:
@@ -35,20 +37,24 @@ def shapes_of(experiment: Lowered) -> Shapes:
 def _measure(tree: Any, types: tuple[Any, ...], x64: bool) -> Shapes:
     experiment = tree.unflatten([jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type) for x in types])
 
-    rollout_bytes = 0
+    other_bytes = 0
 
     def build(experiment: Lowered) -> Any:
-        nonlocal rollout_bytes
+        nonlocal other_bytes
         iteration = Iteration(experiment)
         agent = iteration.bound.at(0.0)
-        rollout_bytes = 4 * math.prod(iteration.shape) * (STEP_NUMBERS + 2 * agent.observation_space.size)
+        other_bytes = 4 * math.prod(iteration.shape) * (STEP_NUMBERS + 2 * agent.observation_space.size)
+        if experiment.budget.episodes is None:
+            other_bytes += (WINDOW_BYTES + 12 * math.prod(iteration.shape[1:])) * experiment.budget.points
         state = agent.init(seeded(0))
         policy = agent.policy(state)
-        return state, policy, to_plain(policy)
+        env, key = experiment.env, seeded(0)
+        step = take_step(env, key, as_arrays(env.reset(key)), blank_action(agent.action_space))
+        return state, policy, to_plain(policy), dict.fromkeys(step.metrics)
 
-    with explaining_tracers(type(experiment.agent).__name__):
-        state, policy, stored = jax.eval_shape(build, experiment)
+    with explaining_tracers(f"{type(experiment.env).__name__} or {type(experiment.agent).__name__}"):
+        state, policy, stored, summed = jax.eval_shape(build, experiment)
     budget = experiment.budget
     curves = COLUMN_BYTES * (budget.points + budget.evaluations)
-    working = count_bytes(state) + rollout_bytes + curves + WINDOW_BYTES * budget.points * (budget.episodes is None)
-    return Shapes(policy, by_name(stored), working + 4096, count_bytes(stored) + curves + 1024)
+    working = count_bytes(state) + other_bytes + curves
+    return Shapes(policy, by_name(stored), working + 4096, count_bytes(stored) + curves + 1024, tuple(summed))

@@ -13,11 +13,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_cont.core import Agent, Box, Discrete, Environment
+from jaxrl_cont.core import Agent, Box, Environment, Transform
 from jaxrl_cont.core.chance import seeded
 from jaxrl_cont.core.parts import Part, is_ours, walk
+from jaxrl_cont.core.spaces import blank_action
 from jaxrl_cont.core.stepping import explaining_tracers
-from jaxrl_cont.core.trees import by_name
+from jaxrl_cont.core.trees import as_arrays, by_name
 from jaxrl_cont.evaluate import Player
 from jaxrl_cont.experiment import Budget, Lowered, canonical
 from jaxrl_cont.identity.jax_settings import JaxSettings
@@ -31,8 +32,9 @@ UNIDENTIFIED = "unidentified-"  # begins the digest of code that calls back into
 class Identity(NamedTuple):
     """What an experiment depends on besides its settings. Format 1 kept none of it, and gives the defaults.
 
-    `code` is empty where all parts are built in. Otherwise it has, for the "task", the "policy" and "learning", a
-    digest of the static settings and one of the trace. Traces can be compared only within one `installation`.
+    `code` is empty where all parts are built in. Otherwise it has, for the "task", the "reward", "learning" and
+    the "policy", a digest of the static settings and one of the trace. Traces can be compared only within one
+    `installation`.
     """
 
     precision: dict[str, Any] = {}  # noqa: RUF012  (never changed)
@@ -61,7 +63,9 @@ def identify(experiment: Lowered) -> Identity:
     code, learner = {}, (experiment.env, experiment.agent)
     if not is_built_in(experiment.env):
         code["task"] = _static(experiment.env), task_code(experiment.env)
-    if not (is_built_in(experiment.agent) and is_built_in(experiment.reward)):
+    if not is_built_in(experiment.reward):
+        code["reward"] = _static(experiment.reward), _reward_code(experiment.reward)
+    if not is_built_in(experiment.agent):
         code["learning"] = _static((*learner, experiment.reward)), _learning_code(experiment)
     if not all(map(is_built_in, learner)):
         code["policy"] = _static(learner), policy_code(experiment)
@@ -89,7 +93,7 @@ def installation() -> str:
 def task_code(env: Environment) -> str:
     def play(env: Environment, key: jax.Array) -> Any:
         space = env.action_space
-        action = jnp.zeros((), int) if isinstance(space, Discrete) else jnp.zeros(space.size)
+        action = blank_action(space)
         player = Player(env, lambda *_: action)
         boxes = [(box.low, box.high) for box in (env.observation_space, space) if isinstance(box, Box)]
         return boxes, getattr(space, "n", 0), env.horizon, player.take(key, player.reset(key), 0), action
@@ -111,6 +115,15 @@ def policy_code(experiment: Lowered) -> str:
         return agent.greedy(policy, observation, key), agent.values(policy, observation) if has_values else None
 
     return _trace(type(experiment.agent).__name__, run, {"env": experiment.env, "agent": experiment.agent})
+
+
+def _reward_code(transform: Transform) -> str:
+    def run(transform: Transform, key: jax.Array) -> Any:
+        reward = jnp.zeros(())
+        state = transform.update(as_arrays(transform.init()), reward, jnp.array(True))
+        return transform.apply(state, reward), transform.fraction(state), dict(transform.metrics(state))
+
+    return _trace(type(transform).__name__, run, transform)
 
 
 def _learning_code(experiment: Lowered) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 
 from jaxrl_cont.core.trees import is_key
 
@@ -65,6 +66,8 @@ class _Reader:
     def _contents(self, value: Any, depth: int) -> list[Any]:
         if isinstance(value, tuple | list | set | frozenset | dict):
             return list(value.items() if isinstance(value, dict) else value)
+        if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
+            return [np.asarray(each) for each in (value, *getattr(value, "axes", ()))]
         if isinstance(value, functools.partial):
             return [value.func, value.args, value.keywords]
         if isinstance(value, types.MethodType):

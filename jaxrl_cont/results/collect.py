@@ -11,6 +11,7 @@ from jaxrl_cont.engine.grid import Axis
 from jaxrl_cont.engine.plan import Plan
 from jaxrl_cont.engine.program import Output
 from jaxrl_cont.loop import STATUSES
+from jaxrl_cont.records.names import FINAL
 from jaxrl_cont.results.cells import goal_attributes
 from jaxrl_cont.results.results import Results
 from jaxrl_cont.results.trained import Configuration, Facts, Trained, versions
@@ -71,13 +72,15 @@ class Collector:
             further = (self._dim(name),) if array.ndim > 1 else ()
             coords |= {dim: self.points[dim] for dim in further}
             variables[name] = (dims + further, array.reshape(shape + array.shape[1:]))
-        for name in {"reward_rate", *["log_growth"] * any(cell.env.compounds for cell in self.plan.cells)} & {*arrays}:
-            variables[name] += ({"mean_over": "steps"},)
+        summed = {"episode_length", "episode_return"}.union(*(shapes.summed for shapes in self.plan.shapes.values()))
+        for name, (own_dims, _) in variables.items():
+            if self.unit in own_dims and name not in summed:
+                variables[name] += ({"mean_over": "steps"},)
         # A metric gives way to an axis of its name, and takes its final score along.
         for name in [name for name in variables if name in coords]:
-            for prefix in ("", "final_"):
-                if prefix + name in variables:
-                    variables[f"{prefix}{name}_metric"] = variables.pop(prefix + name)
+            for suffix in ("", FINAL):
+                if name + suffix in variables:
+                    variables[f"{name}_metric{suffix}"] = variables.pop(name + suffix)
         data = xr.Dataset(variables, coords)
         trained = data.status.copy(data=self.trained.reshape(shape))
         paths = json.dumps({axis.name: axis.paths for axis in self.axes})

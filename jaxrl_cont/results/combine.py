@@ -10,6 +10,7 @@ import xarray as xr
 
 from jaxrl_cont import serialize
 from jaxrl_cont.engine.labels import label
+from jaxrl_cont.records.names import FINAL
 from jaxrl_cont.results.cells import axis_paths, goal_attributes, is_under, rounded
 from jaxrl_cont.results.results import Results
 from jaxrl_cont.results.scores import CURVE_DIMS, curve_dim, grid_dims, reduce_curve
@@ -63,8 +64,8 @@ def concat(
 
 def _with_finals(data: xr.Dataset) -> xr.Dataset:
     """Format 1 has no final scores for its curves by step, and would be left without any beside results that do."""
-    lacking = [str(name) for name, x in data.items() if curve_dim(x) == "step" and f"final_{name}" not in data]
-    return data.assign({f"final_{name}": reduce_curve(data, name, whole=False) for name in lacking})
+    lacking = [str(name) for name, x in data.items() if curve_dim(x) == "step" and f"{name}{FINAL}" not in data]
+    return data.assign({f"{name}{FINAL}": reduce_curve(data, name, whole=False) for name in lacking})
 
 
 def _labels(data: xr.Dataset, dim: Any) -> list[Any]:
@@ -152,7 +153,12 @@ def _difference(
 
     a, b = first.settings(arrays), other.settings(arrays)
     for path in a | b:
-        if not is_under(path, on_axis) and comparable(a.get(path)) != comparable(b.get(path)):
+        # The traces below compare the code of classes, so an edit that changes no computation is no difference.
+        if (
+            path[-1:] != (serialize.SOURCE,)
+            and not is_under(path, on_axis)
+            and comparable(a.get(path)) != comparable(b.get(path))
+        ):
             return repr(".".join(path))
     ours, theirs = first.facts.identity, other.facts.identity
     for name, value in ours.precision.items():
@@ -160,13 +166,9 @@ def _difference(
             return f"`jax_{name}`"
     if ours.former_defaults != theirs.former_defaults and ("agent",) not in on_axis:
         return "the default step size, which has changed since the older of them were saved"
-    # An axis that replaces a whole part may replace its code. All code sees the environment.
-    replaced = {path[0] for path in on_axis if len(path) == 1}
-    seen_by = {"task": {"env"}, "policy": {"env", "agent"}, "learning": {"env", "agent", "reward"}}
-    for name in ours.changed_code(theirs) if check_code else ():
-        if not seen_by[name] & replaced:
-            return (
-                f"your own code for the {name} or in one of its constants, or that code calls back into Python and "
-                "cannot be compared (check_code=False skips this check)"
-            )
+    if check_code and (changed := ours.changed_code(theirs)):
+        return (
+            f"your own code for the {changed[0]} or in one of its constants, or that code calls back into Python and "
+            "cannot be compared (check_code=False skips this check)"
+        )
     return None

@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 from jaxrl_cont.engine.labels import text
 from jaxrl_cont.results import cells
 from jaxrl_cont.results.analysis import estimates
-from jaxrl_cont.results.scores import FAILED, curve_dim, curve_name, find, grid_dims
+from jaxrl_cont.results.scores import FAILED, curve_dim, curve_name, find, grid_dims, step_weights
 from jaxrl_cont.results.statistics import Statistic, interval
 
 POINTS = 200
@@ -56,8 +56,8 @@ def curves(
     for panel, (title, place), name in zip(np.ravel(ax), panels, metrics, strict=True):
         unit = str(curve_dim(data[name]))
         for label, within in _settings(data, [dim for dim in dims if dim not in facets]):
-            values, status = (data[each].isel(place | within) for each in (name, "status"))
-            _curve(panel, values.transpose("seed", unit), status.values, label, band, smooth, statistic, confidence)
+            runs = data.isel(place | within)
+            _curve(panel, _smoothed(runs, name, smooth), runs.status.values, label, band, statistic, confidence)
         along = curve_dim(data.episode_return) if unit == "evaluation" else unit
         panel.set(title=title, xlabel=along, ylabel=_words(name))
         if along == "step":
@@ -79,26 +79,34 @@ def _plotted(data: xr.Dataset, trained: xr.DataArray, metric: str | None) -> str
     return name
 
 
+def _smoothed(runs: xr.Dataset, name: str, smooth: int | None) -> xr.DataArray:
+    """[seeds, points]: the means of neighbouring points."""
+    unit = str(curve_dim(runs[name]))
+    values = runs[name].transpose("seed", unit).dropna(unit, how="all")
+    if not values.size:
+        return values
+    weights, size = values.notnull() * step_weights(runs, name), int(smooth or -(-values.sizes[unit] // POINTS))
+    total, weight = (
+        x.coarsen({unit: size}, boundary="pad", coord_func="max").sum() for x in (values * weights, weights)
+    )
+    return total / weight.where(weight > 0)
+
+
 def _curve(
     ax: Any,
     values: xr.DataArray,
     status: np.ndarray,
     name: str,
     band: str | None,
-    smooth: int | None,
     statistic: Statistic,
     confidence: float,
 ) -> None:
-    unit = values.dims[1]
-    values = values.dropna(unit, how="all")
     notes = [f"{count} {kind}" for kind in ("out_of_steps", *FAILED) if (count := np.sum(status == kind))]
     name += f" ({', '.join(notes).replace('_', ' ')})" if notes else ""
     if not values.size:
         ax.plot([], [], label=f"{name} (no data)".strip())
         return
-    size = int(smooth or -(-values.sizes[unit] // POINTS))
-    values = values.coarsen({unit: size}, boundary="pad", coord_func="max").mean()  # type: ignore[attr-defined]
-    x, ys = values[unit].values, values.values
+    x, ys = values[values.dims[1]].values, values.values
     # Where a run has no value, as after it has stopped, the line describes the others: it is dotted, with no band.
     complete = ~np.isnan(ys).any(axis=0)
     centre, low, high = interval(ys.T, statistic, confidence)

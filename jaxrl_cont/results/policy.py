@@ -15,6 +15,7 @@ from jaxrl_cont.core.chance import seeded
 from jaxrl_cont.core.coerce import coerce
 from jaxrl_cont.core.spaces import same_space
 from jaxrl_cont.core.trees import from_plain
+from jaxrl_cont.engine.program import refresh_constants
 from jaxrl_cont.engine.shapes import shapes_of
 from jaxrl_cont.evaluate import Episode, rollout
 from jaxrl_cont.experiment import GREEDY_STEPS, Experiment, Lowered
@@ -77,7 +78,9 @@ class Policy:
         if not 0 <= seed < 2**32 or (steps is not None and steps < 1):
             raise ValueError(f"`seed` must lie between 0 and 2³² − 1, and `steps` above 0, not {seed} and {steps}")
         with self._settings.applied():
-            task = self._own_task() if env is None else self._other_task(coerce("env", env, Environment))
+            if env is not None and not is_built_in(coerce("env", env, Environment).lower()):
+                refresh_constants()
+            task = self._own_task() if env is None else self._other_task(env)
             usual = task.horizon if task.scored_whole else GREEDY_STEPS if task.continuing else ROLLOUT_STEPS
             limit, key = min(steps or usual, task.horizon), "" if is_built_in(task) else task_code(task)
             episode = jax.device_get(_play(self._code, key, limit, *self._leaves, task, np.uint32(seed), self.fraction))

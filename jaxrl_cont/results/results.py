@@ -105,6 +105,10 @@ class Results:
         minimized = is_minimized(self.data, str(values.name)) if minimize is None else minimize
         if minimized is None:
             raise ValueError(f"Is less {values.name} better, or more? Pass minimize=True or minimize=False")
+        unjudged = (values.isnull() & (self.data.status == "finished")).any("seed")
+        if unjudged.any():
+            reason = explain(self.data, values).values[unjudged.values].flat[0]
+            raise ValueError(f"Some settings finished without a score, and could be the best: {reason}")
         chosen_on, scored_on = seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]
         setting = analysis.choose(values, chosen_on, statistic, minimized)
         held_out = self.sel({**setting, "seed": scored_on})
@@ -114,12 +118,12 @@ class Results:
 
     def sel(self, labels: Mapping[str, Any] | None = None, /, **named: Any) -> "Results":
         """The runs with the given labels: one, a list or a slice for each axis. `seed` stays an axis."""
-        chosen = {}
-        for dim, wanted in {**(labels or {}), **named}.items():
+        chosen, named = {}, {**(labels or {}), **named}
+        for dim, wanted in named.items():
             if dim in self.data.coords and not self.data[dim].ndim:  # It was chosen before, and must still agree.
-                locate(self.data, self._trained.expand_dims(dim), dim, wanted)
+                locate(self.data, self._trained.expand_dims(dim), dim, wanted, named)
                 continue
-            places = locate(self.data, self._trained, find(dim, self._trained.dims, "axis"), wanted)
+            places = locate(self.data, self._trained, find(dim, self._trained.dims, "axis"), wanted, named)
             if not places.size:
                 raise ValueError(f"{wanted!r} selects nothing on the axis {dim!r}")
             chosen[dim] = np.atleast_1d(places) if dim == "seed" else places

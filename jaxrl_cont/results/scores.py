@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
+from jaxrl_cont.records.names import FINAL
+
 Over = Literal["final", "area", "greedy"]
 FAILED = ("diverged", "ruined", "interrupted")
 CURVE_DIMS = ("episode", "step", "evaluation")
@@ -33,13 +35,14 @@ def find(name: Any, known: Any, what: str) -> str:
 
 def stem(metric: str) -> str:
     """What a metric measures, whether in training or greedily."""
-    metric = metric.replace("final_episode_", "episode_", 1).replace("final_reward_rate", "reward_rate", 1)
+    metric = metric.removesuffix(FINAL).removesuffix("_metric")
     return metric.removeprefix("episode_").removeprefix("greedy_").removeprefix("evaluation_")
 
 
 def curve_name(data: xr.Dataset, metric: str) -> str | None:
     """The curve that goes with a metric, if one was recorded."""
-    names = (metric, f"episode_{stem(metric)}", stem(metric), f"evaluation_{stem(metric)}")
+    measured = stem(metric)
+    names = (metric, f"episode_{measured}", measured, f"{measured}_metric", f"evaluation_{measured}")
     return next((name for name in names if name in data.data_vars and curve_dim(data[name])), None)
 
 
@@ -51,7 +54,7 @@ def scores(data: xr.Dataset, metric: str | None = None, over: Over | None = None
     has_greedy = any(str(each).startswith("greedy_") for each in data.data_vars)
     if (over == "greedy" or name.startswith("greedy_")) and not has_greedy:
         raise ValueError("These results have no greedy scores. Run the experiment with `greedy_episodes` above 0")
-    name = find(name, data.data_vars, "metric")
+    name = find(f"{name}_metric" if name in data.coords else name, data.data_vars, "metric")
     if over == "greedy":
         name = find(f"greedy_{stem(name)}", data.data_vars, "metric")
     elif over and not metric:
@@ -68,14 +71,31 @@ def scores(data: xr.Dataset, metric: str | None = None, over: Over | None = None
         values = reduce_curve(data, name, over == "area")
     elif over in ("final", "area"):
         raise ValueError(f"{name!r} is one number for each run, not a curve, so over={over!r} does not apply")
+    values = values.where(~_was_cut(data, name))
     return values.astype(float).where(~data.status.isin(FAILED)).transpose(*grid_dims(data), "seed").rename(name)
+
+
+def _was_cut(data: xr.Dataset, name: str) -> xr.DataArray:
+    """Where `name` is a sum over greedy episodes that the default limit cut short, so that it is unknown."""
+    kind, curve = name.partition("_")[0], curve_name(data, stem(name))
+    is_sum = curve is not None and curve_dim(data[curve]) != "evaluation" and "mean_over" not in data[curve].attrs
+    if not (is_sum and kind in ("greedy", "evaluation") and f"{kind}_cut_at" in data):
+        return xr.DataArray(False)
+    cut = data[f"{kind}_cut_at"] > 0
+    return cut.any("evaluation") if kind == "evaluation" else cut
+
+
+def step_weights(data: xr.Dataset, name: str) -> xr.DataArray:
+    """What each point of a curve by episode counts for in a mean: its steps for a metric of steps, and otherwise 1."""
+    is_rate = curve_dim(data[name]) == "episode" and "mean_over" in data[name].attrs
+    return data.episode_length if is_rate else xr.ones_like(data[name])
 
 
 def reduce_curve(data: xr.Dataset, name: str, whole: bool) -> xr.DataArray:
     """The mean of a curve, or of its last tenth."""
     values, dim = data[name], str(curve_dim(data[name]))
-    if dim == "step" and not whole and f"final_{name}" in data:
-        return data[f"final_{name}"]
+    if dim == "step" and not whole and name + FINAL in data:
+        return data[name + FINAL]
     ends = values[dim].astype(float).where(values.notnull())
     if dim == "step":
         # A point stands for the steps since the one before it. Windows differ in width at the end of a budget.
@@ -84,8 +104,7 @@ def reduce_curve(data: xr.Dataset, name: str, whole: bool) -> xr.DataArray:
         weights = (ends - np.maximum(starts.shift({dim: 1}, fill_value=0), first)).clip(min=0)
     else:
         weights = ends > (0 if whole else (1 - FINAL_SHARE) * ends.max(dim) + 1e-6)
-        if dim == "episode" and values.attrs.get("mean_over") == "steps":
-            weights = weights * data.episode_length
+        weights = weights * step_weights(data, name) if "mean_over" in values.attrs else weights
     weights = weights.where(weights > 0)
     score = (values.astype(float) * weights).sum(dim) / weights.sum(dim, min_count=1, dtype=float)
     if dim == "episode":  # A curve says nothing of the episodes in which the steps ran out.
@@ -97,11 +116,11 @@ def reduce_curve(data: xr.Dataset, name: str, whole: bool) -> xr.DataArray:
 def explain(data: xr.Dataset, values: xr.DataArray) -> xr.DataArray:
     """For each setting, what its statuses leave unsaid about its scores; mostly nothing."""
     name, notes = str(values.name), xr.full_like(values.isel(seed=0, drop=True), "", object)
-    if name.startswith("greedy_") and "greedy_cut_at" in data:
-        notes = notes.where(~(data.greedy_cut_at > 0).any("seed"), "greedy episodes were cut: see greedy_cut_at")
     reason = "this metric is missing in some runs"
     if name in data and curve_dim(data[name]) in ("step", "episode"):
-        reason = "too few episodes ended, or the metric is missing: try 'reward_rate', or over='greedy'"
+        reason = "too few episodes ended, or the metric is missing: try 'reward_rate', over='area' or over='greedy'"
+    if _was_cut(data, name).any():
+        reason = "greedy episodes were cut (see greedy_cut_at): give the Experiment `greedy_steps`"
     return notes.where(~(values.isnull() & ~data.status.isin(FAILED)).any("seed"), reason).transpose(*notes.dims)
 
 

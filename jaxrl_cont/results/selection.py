@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,18 @@ from jaxrl_cont.engine.labels import plain, text
 from jaxrl_cont.results.cells import axis_paths, is_under, rounded
 
 
-def locate(data: xr.Dataset, trained: xr.DataArray, dim: str, wanted: Any) -> np.ndarray:
-    """One place for a label or for a value that was in the grid; an array of them for a list or a slice."""
+def locate(data: xr.Dataset, trained: xr.DataArray, dim: str, wanted: Any, named: Collection[str] = ()) -> np.ndarray:
+    """One place for a label or for a value that was in the grid; an array of them for a list or a slice.
+
+    `named` are the axes on which the user is choosing too.
+    """
     index = trained.indexes[dim]
     if isinstance(wanted, slice):
         return _in_range(index, wanted)
 
     def place(wanted: Any) -> int | None:
         found = _by_label(index, plain(wanted))
-        return _by_settings(data, trained, dim, plain(wanted)) if found is None else found
+        return _by_settings(data, trained, dim, plain(wanted), named) if found is None else found
 
     if (found := place(wanted)) is not None:
         return np.array(found)
@@ -56,27 +60,35 @@ def _by_label(index: pd.Index, wanted: Any) -> int | None:
     return None
 
 
-def _by_settings(data: xr.Dataset, trained: xr.DataArray, dim: str, wanted: Any) -> int | None:
-    """An object must equal the cell's, but may be at its defaults in the settings that other axes change."""
+def _by_settings(data: xr.Dataset, trained: xr.DataArray, dim: str, wanted: Any, named: Collection[str]) -> int | None:
+    """An object must equal the cell's, but for a setting that another axis overwrites and the user chooses there."""
     paths = axis_paths(data)
     if _is_simple(wanted) or len(paths.get(dim, ())) != 1:
         return None
     arrays: dict[str, Any] = {}
     (path,) = paths.pop(dim)
-    swept = [each for own in paths.values() for each in own if _is_default(wanted, path, each)]
+    is_open = {axis: axis in named or data.sizes.get(axis, 1) > 1 for axis in paths}
+    inner = [(axis, each) for axis, own in paths.items() for each in own if is_under(each, [path])]
+    swept = [each for axis, each in inner if is_open[axis] or _is_default(wanted, path, each)]
 
     def compared(found: dict[tuple[str, ...], Any]) -> dict[tuple[str, ...], Any]:
         return {key: rounded(x) for key, x in found.items() if is_under(key, [path]) and not is_under(key, swept)}
 
     target = compared(serialize.flatten(serialize.encode(wanted, arrays), path))
     runs = trained.isel({other: 0 for other in trained.dims if other != dim}).values
-    places = [place for place, run in enumerate(runs) if compared(run.configuration.settings(arrays)) == target]
+    cells = [compared(run.configuration.settings(arrays)) for run in runs]
+    # Format 1 has no digests of sources.
+    places = [
+        i
+        for i, cell in enumerate(cells)
+        if cell == {key: x for key, x in target.items() if key in cell or key[-1] != serialize.SOURCE}
+    ]
     return places[0] if len(places) == 1 else None
 
 
 def _is_default(value: Any, own: tuple[str, ...], path: tuple[str, ...]) -> bool:
     """Whether `value`, which stands at the path `own`, holds a default at `path`."""
-    for name in path[len(own) :] if is_under(path, [own]) else ():
+    for name in path[len(own) :]:
         defaults = {field.name: field.default for field in settings(value)} if dataclasses.is_dataclass(value) else {}
         if name not in defaults:
             break
