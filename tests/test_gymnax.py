@@ -282,3 +282,42 @@ def test_results_in_format_1_keep_their_policy():
     assert policy.experiment.env.max_steps == 300
     observations = np.random.default_rng(0).uniform(-0.2, 0.2, (24, 4))
     assert "".join(str(int(policy(each))) for each in observations) == "001100110100100000010111"
+
+
+def ending(rule):
+    """Pendulum, with `rule(time, limit)` in place of its own end."""
+    task, params = gymnax.make("Pendulum-v1")
+
+    class Ruled(type(task)):
+        def step_env(self, key, state, action, params):
+            observation, state, reward, *_, info = super().step_env(key, state, action, params)
+            return observation, state, reward, rule(state.time, params.max_steps_in_episode), info
+
+    return Ruled(), params.replace(max_steps_in_episode=7)
+
+
+def torque_free(env):
+    return ours(env, jax.random.split(KEY, 200), jnp.zeros((200, 1)))
+
+
+@pytest.mark.skipif(own.SPLITS_ENDS, reason="gymnax 1 applies the limit itself")
+@pytest.mark.parametrize(
+    ("rule", "length", "terminated"),
+    [
+        (lambda time, limit: time // 24 >= limit, 168, True),
+        (lambda time, limit: time >= 50, 50, True),
+        (lambda time, limit: time + 500 >= limit + 500, 7, False),
+    ],
+)
+def test_a_limit_in_other_units_or_from_another_start(rule, length, terminated):
+    env = rl.from_gymnax(*ending(rule))
+    ends = torque_free(env)[2]
+    assert (len(ends), ends[-1], env.continuing) == (length, terminated, False)
+
+
+def test_a_wrapper_that_holds_its_task_out_of_sight_keeps_the_last_observation():
+    task, params = gymnax.make("Pendulum-v1")
+    hiding = FlattenObservationWrapper(task)
+    hiding.step = jax.jit(FlattenObservationWrapper(task).step)
+    short, long = (rl.from_gymnax(hiding, params.replace(max_steps_in_episode=limit)) for limit in (5, 9))
+    assert_allclose(torque_free(short)[0], torque_free(long)[0][:5], rtol=1e-5)

@@ -17,11 +17,11 @@ from jaxrl_cont.interop.gymnax_trial import Trial, play
 
 # "cut": the limit stops an episode after that many steps, and has no other effect.
 # "rule": it also changes what is seen or paid, or ends episodes sooner, or the agent sees the time.
-# "late": episodes end by it, but after more steps than it says.
+# "late": episodes last longer than it says.
 # "none": the task has no limit.
 Role = Literal["cut", "rule", "late", "none"]
 
-OUT_OF_REACH = 2**31 - 1
+OUT_OF_REACH = 2**30  # A task may add to its limit, and must not overflow.
 TRIAL_LIMIT = 4
 
 
@@ -51,10 +51,8 @@ def role_of_limit(task: Any, params: Any) -> Role:
 
     live = np.cumsum(limited.done, axis=1) == limited.done  # The episode had not ended before this step.
     ends_differ = live & (limited.done != free.done)
-    if live[:, limit].any() and ends_differ.any():
-        return "late"
-    if live[:, limit].any() and limit == 1:  # This is the default that all params inherit, and the task ignores it.
-        return "none"
+    if live[:, limit].any():  # A limit of 1 is the default that all params inherit, which a task may ignore.
+        return "none" if limit == 1 and not ends_differ.any() else "late"
     ongoing = live & ~limited.done
     alike = np.array_equal(limited.reward[live], free.reward[live], equal_nan=True) and np.array_equal(
         limited.observation[ongoing], free.observation[ongoing], equal_nan=True

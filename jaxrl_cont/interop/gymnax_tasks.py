@@ -53,6 +53,11 @@ class GymnaxTask(Environment):
         return {"limit_role": role_of_limit(self.task, self.params)}
 
     @property
+    def terminates(self) -> bool | None:  # type: ignore[override]
+        """Without `max_steps`, the task ends its own episodes, unless its limit did nothing else."""
+        return None if self.limit_role == "cut" else True
+
+    @property
     def gymnax_steps(self) -> int | None:
         """The `max_steps` with which episodes are as long as they are in gymnax."""
         limit = limit_of(self.params)
@@ -97,6 +102,7 @@ class GymnaxTask(Environment):
             if self.limit_role == "cut":  # It is a truncation if the limit is reached and makes no other difference.
                 free = calls.step(*inputs, with_limit(params, OUT_OF_REACH))
                 terminated &= free.done | (free.reward != outcome.reward) | (time < limit_of(params))
+                observation = jnp.where(terminated, observation, free.observation)
             return observation, terminated
 
         if calls.wrapped:
