@@ -10,6 +10,7 @@ import pandas as pd
 
 from jaxrl_cont.core.coerce import coerce
 from jaxrl_cont.envs import Portfolio
+from jaxrl_cont.envs.dates import day
 from jaxrl_cont.envs.portfolio import as_weights
 from jaxrl_cont.envs.tables import asset_name
 from jaxrl_cont.results import Policy
@@ -76,7 +77,13 @@ def backtest(
 
 def baselines(portfolio: Portfolio, start: Any = None, end: Any = None) -> dict[str, pd.Series]:
     """The three baselines, by default over the test range."""
-    start = portfolio.test[0] if start is None else start
+    if start is None:
+        start = portfolio.test[0]
+        if portfolio.prices.rows((None, end), "`start` to `end`")[1] <= portfolio.held_out[1]:
+            raise ValueError(
+                f"No prices are left after the default start, which is that of the test range, {day(start)}. "
+                "Give `start`"
+            )
     return {name: backtest(portfolio, name, start, end) for name in BASELINES}
 
 

@@ -198,3 +198,79 @@ def test_text_in_place_of_numbers():
     assert_wealth(read(text, index_col=0, thousands=","))
     assert "pandas.to_numeric" in refusal(PRICES.astype(str))
     assert_wealth(PRICES.astype(str).apply(pd.to_numeric))
+
+
+GERMAN = ["Jan", "Feb", "Mär", "Apr", "Mai", "Jun", "Jul", "Aug", "Sep", "Okt", "Nov", "Dez"]
+MONTHLY = PRICES.set_axis(pd.date_range("1995-07", periods=300, freq="MS"))
+FOREIGN = ["%Y年%m月%d日", "%Y. %m. %d.", "%d. %m. %Y", "%d avr. %Y", "%d %b %y", "%d/%m/%Y, 16:00", "1%y/%m/%d"]
+
+
+def assert_either_order(table, right=PRICES, **settings):
+    """`table` is oldest first. Its numbered rows are read anew, so that they tell nothing of the order."""
+    for step, cue in ((1, "reset_index"), (-1, "[::-1]")):
+        ordered = table.iloc[::step] if table.index.dtype.kind != "i" else table[::step].reset_index(drop=True)
+        assert_wealth(follow(ordered, cue, **settings), right, dated=False, **settings)
+
+
+@pytest.mark.parametrize(
+    "dates", [*map(DAYS.strftime, FOREIGN), *map(MONTHLY.index.strftime, ["%b-%y", "%YM%m"])], ids=lambda d: d[0]
+)
+def test_a_column_of_dates_that_cannot_be_read(dates):
+    assert_either_order(PRICES.reset_index(drop=True).assign(when=dates), assets=["A", "B"])
+    assert_wealth(PRICES.assign(when=dates)[::-1], assets=["A", "B"])
+
+
+@pytest.mark.parametrize("rows", [15, 200, 300])
+def test_dates_in_three_columns(rows):
+    table = PRICES.assign(y=DAYS.year, m=DAYS.month, d=DAYS.day)[:rows].reset_index(drop=True)
+    assert "a part of them" in refusal(table[::-1].reset_index(drop=True))
+    assert_either_order(table, PRICES[:rows], assets=["A", "B"])
+
+
+def test_other_columns_raise_no_doubt_about_the_order():
+    table = PRICES.assign(ticker="7203.T", trades=np.random.default_rng(0).poisson(30, 300))
+    assert_wealth(table.reset_index(drop=True), dated=False, assets=["A", "B"])
+
+
+def test_months_that_read_csv_made_numbers():
+    text = MONTHLY.set_axis(MONTHLY.index.strftime("%m.%Y"))[::-1].to_csv(index_label="month")
+    table = read(text, index_col=0)
+    assert_wealth(table, MONTHLY)
+    assert_wealth(table.sort_index(), MONTHLY)
+    assert_wealth(table[::12], MONTHLY[11::12])
+    assert_wealth(follow(read(text), "set_index", assets=["A", "B"]), MONTHLY)
+    assert_wealth(follow(table[::-1].pct_change().sort_index(), "cumprod"), MONTHLY)
+
+
+def test_labels_that_sorting_would_scramble():
+    table = PRICES.set_axis(DAYS.strftime("%d.%m").astype(float)).iloc[:200]
+    assert "sort_index" not in refusal(table)
+    assert_either_order(table, PRICES[:200])
+
+
+def test_gross_returns_in_percent(untidy):
+    assert_wealth(follow(untidy(100 * RATIOS), "cumprod"))
+    assert_wealth(follow(100 * RATIOS[1:49], "cumprod"), PRICES[1:49])
+
+
+def test_an_index_of_german_dates_keeps_its_rows():
+    table = PRICES.set_axis([f"{date.day}. {GERMAN[date.month - 1]} {date.year}" for date in DAYS])
+    assert "prices.drop" not in refusal(table)
+    assert_either_order(table)
+
+
+def test_row_numbers_that_look_like_years():
+    table = follow(PRICES.set_axis(range(1750, 2050)), "reset_index", train=(0, 100))
+    assert_wealth(table, dated=False, train=(0, 100))
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_an_end_before_the_default_start(dated):
+    portfolio = rl.Portfolio(PRICES if dated else PRICES.values, window=50)
+    first, end = portfolio.prices.index[[0, 20]]
+    with pytest.raises(ValueError, match="Give `start`"):
+        rl.baselines(portfolio, end=end)
+    with pytest.raises(ValueError, match="Give `start`"):
+        rl.backtest(portfolio, "buy_and_hold", end=end)
+    wealth = rl.baselines(portfolio, first, end)["buy_and_hold"]
+    np.testing.assert_allclose(wealth, (PRICES[:21] / PRICES.iloc[0]).mean(axis=1))

@@ -36,6 +36,8 @@ HONEST = {
     "one above another": lambda rng, rows: walk(rng, rows) * walk(rng, rows, 4, 0.002) * [100, 105, 110, 115],
     "stablecoins": lambda rng, rows: rng.normal(1, 0.001, (rows, 4)),
     "bond funds": lambda rng, rows: walk(rng, rows, 3, 0.003),
+    "bonds near 100": lambda rng, rows: (100 * walk(rng, rows, 2, 0.003)).round(2),
+    "exchange rates": lambda rng, rows: ([1.19, 7.19] * walk(rng, rows, 2, 0.0001)).round(4),
     "crypto": lambda rng, rows: walk(rng, rows, 3, 0.12) * [40_000, 1, 1e-5],
     "pennies": lambda rng, rows: np.maximum(0.08 * walk(rng, rows, 3, 0.05), 0.01).round(2),
     "doubling and halving": lambda rng, rows: np.column_stack([np.ones(rows), 1 + np.arange(rows) % 2]),
@@ -98,3 +100,23 @@ def test_assets_overrule_the_doubt_about_a_loose_peg():
     with pytest.raises(ValueError, match="assets="):
         rl.Portfolio(peg)
     np.testing.assert_array_equal(rl.Portfolio(peg, assets=[0]).prices.values, peg)
+
+
+@pytest.mark.parametrize("rows", [60, 300])
+@pytest.mark.parametrize(
+    "field",
+    [
+        lambda rng, days: (1.5 * rng.lognormal(0, 0.3, len(days))).round(1),
+        lambda rng, days: rng.poisson(30, len(days)),
+        lambda rng, days: days.day_of_week + 1,
+    ],
+    ids=["rounded volume", "trades", "weekday"],
+)
+def test_fields_with_few_values_are_refused(field, rows):
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        table = dated(100 * walk(rng, rows))
+        table["field"] = field(rng, table.index)
+        with pytest.raises(ValueError, match=r"'field'.*assets="):
+            rl.Portfolio(table)
+        np.testing.assert_array_equal(rl.Portfolio(table, assets=[0]).prices.values, table[[0]])

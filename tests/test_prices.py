@@ -192,3 +192,36 @@ def test_saved_prices_are_not_judged_again():
     arrays = {"x": {"dtype": "float64", "shape": [48, 2], "data": gross.ravel().tolist()}}
     portfolio = dataclasses.replace(serialize.decode({"type": "Portfolio", "fields": fields}, arrays), fee=0.01)
     assert rl.backtest(portfolio, {"B": 1}).iloc[-1] == pytest.approx(0.99 * gross[-1, 1] / gross[0, 1])
+
+
+@pytest.mark.parametrize("written", [lambda t: t, lambda t: t.tz_convert("UTC"), lambda t: str(t.tz_convert("Japan"))])
+@pytest.mark.parametrize(("first", "freq"), [("2020-10-01", "h"), ("2020-10-31", "h"), ("2020-10-01", "D")])
+def test_bounds_with_a_time_zone(first, freq, written):
+    index = pd.date_range(first, periods=60, freq=freq, tz="America/New_York")
+    a, b, c = (written(index[row]) for row in (5, 26, 44))
+    portfolio = rl.Portfolio(CLEAN.set_axis(index)[::-1], train=(a, b), validate=(b, c))
+    for each in (portfolio, dataclasses.replace(portfolio, fee=0.01)):
+        assert (each.rows, each.held_out) == ((5, 26), (26, 44))
+    np.testing.assert_allclose(rl.backtest(portfolio, {"A": 1}, a, c), CLEAN.A[5:45] / CLEAN.A.iloc[5])
+
+
+def test_midnight_with_a_time_zone_is_one_instant():
+    index = pd.date_range("2020-10-01 00:30", periods=60, freq="h", tz="America/New_York")
+    portfolio = rl.Portfolio(CLEAN.set_axis(index), train=(None, "2020-10-02 04:00Z"))
+    assert portfolio.rows == dataclasses.replace(portfolio, fee=0.01).rows == (0, 23)
+
+
+def test_bounds_with_a_time_zone_where_the_prices_have_none():
+    labels = pd.date_range("2020-10-31", periods=60, freq="h", tz="America/New_York").map(str)
+    table = CLEAN.set_axis(labels)
+    with pytest.raises(ValueError, match=r"time zone.*`Portfolio\(prices\)\.prices\.index`"):
+        rl.Portfolio(table, train=(labels[5], labels[30]))
+    assert rl.Portfolio(table, train=rl.Portfolio(table).prices.index[[5, 30]]).rows == (5, 30)
+    assert rl.Portfolio(CLEAN, train=CLEAN.index.tz_localize("Japan")[[5, 30]]).rows == (5, 30)
+
+
+def test_a_range_with_a_time_zone_survives_saving(tmp_path):
+    index = pd.date_range("2020-10-31", periods=60, freq="h", tz="America/New_York")
+    portfolio = rl.Portfolio(CLEAN.set_axis(index), train=index[[5, 30]])
+    sweep(rl.Experiment(portfolio, rl.PPO(1, 8, 1, 1, 0.01, (2,), (2,)), steps=16), seeds=1).save(tmp_path / "a.nc")
+    assert rl.load(tmp_path / "a.nc").experiment().env.rows == (5, 30)

@@ -4,10 +4,12 @@ A price wanders: each is near the last, and a move says little about the next. T
 behave otherwise. They can be wrong, so a user overrules them by naming the assets.
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 
-from jaxrl_cont.envs.dates import FIRST_YEAR, LAST_YEAR, readings
+from jaxrl_cont.envs.dates import FIRST_YEAR, LAST_YEAR, dotted_months, readings
 
 
 def holds_dates(column: pd.Series) -> bool:
@@ -26,6 +28,8 @@ def holds_dates(column: pd.Series) -> bool:
     steps, least, whole = np.diff(values), values.min(), np.all(values % 1 == 0)
     if least > 1e5 and any("format" in way for way in readings(pd.Index(values))):
         return True
+    if len(values) > 3 and dotted_months(values) is not None:
+        return True
     if steps.min() < 0 < steps.max():
         return False
     if whole and np.abs(steps).max() == 1 and (least == 0 or FIRST_YEAR <= least <= LAST_YEAR):
@@ -36,6 +40,24 @@ def holds_dates(column: pd.Series) -> bool:
         return bool(regular and whole and least > 1e4 and np.abs(steps).max() < 0.01 * least)
     counts = least == 1 and np.all(np.abs(steps) == 1)
     return bool(counts or (regular and least >= FIRST_YEAR) or (whole and least > 1e4 and np.ptp(values) < least))
+
+
+def part_of_date(column: pd.Series, moves: int) -> bool:
+    """Whether a column counts like a month, a day or a weekday, and changes at least `moves` times."""
+    values = column.dropna().to_numpy(float) if column.dtype.kind in "iuf" else np.zeros(0)
+    steps = np.diff(values[np.isfinite(values)])
+    steps = steps[steps != 0]
+    if len(steps) < moves or not np.isin(values, range(60)).all():
+        return False
+    # A calendar mostly takes one step and returns in a leap, where a price also takes that step backwards.
+    usual = np.median(steps)
+    return bool(np.mean(steps == usual) > 0.6 and -usual not in steps)
+
+
+def may_hold_dates(column: pd.Series) -> bool:
+    """Whether a column could give the order of the rows: a part of a date, or many distinct texts with digits."""
+    texts = {cell for cell in column if isinstance(cell, str) and re.search(r"\d", cell)}
+    return len(texts) > min(column.count() / 2, 10) or part_of_date(column, 2)
 
 
 def net_returns(table: pd.DataFrame) -> list[str]:
@@ -58,6 +80,13 @@ def gross_returns(table: pd.DataFrame) -> list[str]:
     return []
 
 
+def gross_returns_in_percent(table: pd.DataFrame) -> list[str]:
+    """Many prices are near 100, so this takes more rows, and a few stray cells do not count as scatter."""
+    if len(table) < 24:
+        return []
+    return gross_returns(table.clip(table.quantile(0.05), table.quantile(0.95), axis=1) / 100)
+
+
 def other_fields(table: pd.DataFrame) -> list[str]:
     """A clause for each sign that the table holds several fields of an asset, such as its high and its volume."""
     if table.shape[1] < 2 or len(table) < 4:
@@ -73,10 +102,10 @@ def other_fields(table: pd.DataFrame) -> list[str]:
 
 
 def _is_volume(values: np.ndarray) -> bool:
-    """A volume jumps widely and then returns. A price that does so, as in a textbook, takes only a few values."""
+    """A volume jumps widely and then returns. A price that does so, as in a textbook, moves by one or two factors."""
     logs, rows = np.log(values), len(values)
     jumps = np.abs(np.diff(logs))
-    if np.median(jumps) < 0.04 or len(np.unique(values)) <= min(rows / 2, 50):
+    if np.median(jumps) < 0.04 or len(np.unique(jumps[jumps > 0].round(6))) <= 2:
         return False
     # The variance ratio of Lo and MacKinlay, on absolute moves. For a random walk it is 1, give or take `error`.
     lag = min(rows // 8 + 2, 10)

@@ -54,15 +54,24 @@ def read_index(index: pd.Index) -> pd.DatetimeIndex | None:
         _require_row_numbers(index)
         return None
     wrong = [label for label in index if not readings(pd.Index([label]))]
-    if 0 < len(wrong) < len(index) / 2:
+    # A label with a digit may be a date in another language, whose row must stay.
+    if 0 < len(wrong) < len(index) / 2 and not any(re.search(r"\d", str(label)) for label in wrong):
         raise ValueError(
             f"The index of `prices` has {wrong[0]!r}: it is no date. Correct it, or drop such rows with "
             f"`prices.drop({list(dict.fromkeys(wrong))[:10]})`"
         )
     raise ValueError(
-        f"The row labels of `prices`, from {index[0]!r} to {index[-1]!r}, are not dates written in one known way. "
-        "Convert dates with pandas.to_datetime and a format. If each row is an asset, pass `prices.T`. If the rows "
-        f"are periods, oldest first, pass `{KEEP_ORDER}`"
+        f"The row labels of `prices`, such as {(wrong or index)[0]!r}, are not dates written in one known way. "
+        f"If each row is an asset, pass `prices.T`. {either_order('prices')}"
+    )
+
+
+def either_order(subject: str) -> str:
+    """The advice for a table whose dates cannot be read."""
+    return (
+        "Put dates in the index with pandas.to_datetime and a format. Or do without dates, and pass "
+        f"`{subject}.reset_index(drop=True)` if the rows are oldest first, or "
+        f"`{subject}.iloc[::-1].reset_index(drop=True)` if they are newest first"
     )
 
 
@@ -85,7 +94,21 @@ def day(label: Any) -> str:
     return str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else f"row {label}"
 
 
+def dotted_months(numbers: np.ndarray) -> pd.DatetimeIndex | None:
+    """The months that were written as 12.2019, which read_csv takes for numbers."""
+    if len(numbers) < 2 or not 1 < numbers.min() < numbers.max() < 13:
+        return None
+    months, years = np.divmod(np.round(numbers * 1e4).astype(int), 10_000)
+    fits = np.allclose(months + years / 1e4, numbers, 0, 1e-6) and FIRST_YEAR <= years.min() <= years.max() <= LAST_YEAR
+    # An exchange rate such as 1.2019 fits too, but it stays in one month and does not count the years.
+    if not fits or (np.ptp(months) == 0 and np.any(np.diff(np.sort(years)) != 1)):
+        return None
+    return pd.to_datetime((100 * years + months).astype(str), format="%Y%m")
+
+
 def _from_numbers(numbers: np.ndarray) -> dict[str, pd.DatetimeIndex]:
+    if (months := dotted_months(numbers)) is not None:
+        return {"format='%m.%Y'": months}
     found, largest = {}, np.abs(numbers).max()
     if largest < 1e14 and numbers.min() >= FIRST_YEAR and np.all(numbers % 1 == 0):
         width = (len(str(int(largest))) + 1) // 2 * 2  # a number loses the leading zero of a day
@@ -150,7 +173,10 @@ def _require_row_numbers(index: pd.Index) -> None:
     if (index.min() >= 10_000 and np.any(np.diff(index) != 1)) or FIRST_YEAR <= index.min() <= index.max() <= LAST_YEAR:
         raise ValueError(f"{span} may be dates. If so, convert them with pandas.to_datetime and a format. {keep}")
     if not (index.is_monotonic_increasing and index.is_unique):
+        # Sorting would scramble labels that are parts of dates, such as 17.04 or the days of several months.
+        counts = index.is_unique and np.all(index.to_numpy() % 1 == 0)
+        fix = f"{keep}. If the labels give the order, pass `prices.sort_index()`" if counts else either_order("prices")
         raise ValueError(
-            f"{span} are not dates and do not rise. {keep}. If the labels give the order, pass `prices.sort_index()`. "
+            f"{span} are not dates and do not rise. {fix}. "
             "If they are an asset's prices, read the file without `index_col`"
         )

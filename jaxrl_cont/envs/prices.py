@@ -1,5 +1,6 @@
 """The prices that a portfolio trades at, and ranges of their rows."""
 
+import datetime
 import numbers
 import re
 from typing import Any, ClassVar
@@ -21,6 +22,8 @@ class Prices(Part):
 
     # The table from which `assets` chose these columns, so that a grid can choose others. It is never saved.
     source: ClassVar[pd.DataFrame | None] = None
+    # The time zone of `times`, if the table's index had one. It is never saved either.
+    zone: ClassVar[datetime.tzinfo | None] = None
 
     @property
     def index(self) -> pd.Index:
@@ -55,22 +58,39 @@ class Prices(Part):
             if not isinstance(bound, numbers.Integral) or int(bound) < 0:
                 raise ValueError(f"These prices have no dates, so {what} takes row numbers from 0, not {bound!r}")
             return int(bound)
-        if isinstance(bound, str) and re.fullmatch(r"\d{4}(-\d\d){0,2}", bound):
-            return bound  # pandas takes "2020" or "2020-03" for the whole period
+        if isinstance(bound, str) and re.fullmatch(r"\d{4}(-\d\d){0,2}|\d{4}-\d\d-\d\dT00:00:00", bound):
+            return bound  # pandas takes "2020" or "2020-03" for the whole period, and the last form for one instant
         if isinstance(bound, numbers.Number):
-            raise ValueError(f"These prices have dates, so {what} takes dates such as '2020-12-31', not {bound!r}")
+            problem = f"These prices have dates, so {what} takes dates such as '2020-12-31', not {bound!r}"
+            if self.index.is_year_start.all():
+                problem += ". If the years are row numbers, pass `prices.sort_index().reset_index(drop=True)`"
+            raise ValueError(problem)
         written = str(bound).strip()
         found = list(readings(pd.Index([int(written) if written.isdigit() else bound])).values())
         if len(found) != 1 or found[0].hasnans:
             problem = "can be read in more than one way" if len(found) > 1 else "is no date"
             raise ValueError(f"{what} has {bound!r}, which {problem}. Write dates as '2020-12-31'")
         moment = found[0][0]
+        if ":" in written and (instant := pd.Timestamp(bound)).tz is not None:
+            return self._on_own_clock(moment.tz_localize(datetime.timezone(instant.utcoffset())), what)
         if "Q" in written:
             raise ValueError(f"{what} has the quarter {bound!r}. Give its first or last month, as in '2020-03'")
         if re.fullmatch(r"\d{6}|(\d\d?|[A-Za-z]+)\W+\d{4}|\d{4}\W+(\d\d?|[A-Za-z]+)", written):
             return moment.strftime("%Y-%m")
         # A date stands for its whole day, so among prices within a day, one at midnight must keep its time.
         return str(moment) if ":" in written and not self.index.is_normalized and moment in self.index else day(moment)
+
+    def _on_own_clock(self, instant: pd.Timestamp, what: str) -> str:
+        """A bound that has a time zone, as the same instant in the terms of `index`."""
+        if self.zone is not None:
+            moment = instant.tz_convert(self.zone).tz_localize(None)
+            return moment.isoformat() if moment == moment.normalize() else str(moment)
+        if self.index.is_normalized and instant == instant.normalize():
+            return str(instant.date())
+        raise ValueError(
+            f"{what} has {str(instant)!r}, but the time zone of these prices is not known. Give a time without a "
+            f"zone, as in `Portfolio(prices).prices.index`, which runs from {self.index[0]} to {self.index[-1]}"
+        )
 
     def _moment(self, bound: Any) -> Any:
         return bound if self.times is None else pd.Timestamp(bound)
@@ -93,4 +113,7 @@ def read_prices(prices: Any, assets: tuple[str, ...] | None = None) -> Prices:
     table = clean(frame, assets, subject)
     times = table.index.as_unit("us").asi8 if isinstance(table.index, pd.DatetimeIndex) else None
     read = Prices(np.ascontiguousarray(table), tuple(table.columns), times)
+    if (zone := getattr(frame.index, "tz", None)) is not None:
+        local = np.array_equal(frame.index.sort_values().tz_localize(None), table.index)
+        read = read.evolve(zone=zone if local else datetime.UTC)
     return read if assets in (None, tuple(map(asset_name, frame.columns))) else read.evolve(source=frame)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from jaxrl_cont.envs import columns
-from jaxrl_cont.envs.dates import day, read_index
+from jaxrl_cont.envs.dates import day, either_order, read_index
 
 OVERRULE = "Name the columns that are prices with assets=[...], which also overrules this check"
 
@@ -142,6 +142,17 @@ def _dates(
         if not dated:
             raise
         dates = None
+    if assets is None:
+        parts = [i for i in doubted if i not in dated and columns.part_of_date(frame.iloc[:, i], 7)]
+    else:
+        parts = [i for i in doubted if i not in dated and dates is None and columns.may_hold_dates(frame.iloc[:, i])]
+    # A column of whole dates gives the better advice, which a column of repeated years does not.
+    if parts and not any(frame.iloc[:, i].is_unique for i in dated):
+        doubt = f"Column {frame.columns.tolist()[parts[0]]!r} may hold dates or a part of them"
+        if assets is None:
+            raise ValueError(f"{doubt}, not prices. {OVERRULE}")
+        chosen = f"{subject}[{frame.columns[list(places.values())].tolist()}]"
+        raise ValueError(f"{doubt}, and the index has none, so the rows could be in any order. {either_order(chosen)}")
     if dated and dates is None:
         # Dates are written longer than row numbers.
         label = frame.columns.tolist()[max(dated, key=lambda i: len(str(frame.iat[0, i])))]
@@ -168,6 +179,9 @@ def _in_time_order(subject: str, labels: pd.Index, dates: pd.DatetimeIndex) -> s
         return f"{subject}.sort_index()"
     if dates.is_monotonic_decreasing:
         return f"{subject}.iloc[::-1]"
+    if labels.dtype.kind == "f" and labels.max() < 13:
+        months = "pandas.to_datetime(prices.index.map('{:.4f}'.format), format='%m.%Y')"
+        return f"{subject}.set_axis({months}).sort_index()"
     text = f"prices.index.astype(str){'.str.zfill(8)' if labels.dtype.kind in 'iuf' else ''}"
     digits = labels.astype(str).str.zfill(8)
     form = next((form for form in ("%d%m%Y", "%m%d%Y") if np.all(dates.strftime(form) == digits)), "mixed")
@@ -214,6 +228,11 @@ def _refuse_other_numbers(table: pd.DataFrame, assets: tuple[str, ...] | None, s
         raise ValueError(
             f"Column {found[0]!r} looks like gross returns, not prices. Turn a table of those into prices with "
             f"`{subject}{'.fillna(1)' if starts_empty else ''}.cumprod()`. {OVERRULE}"
+        )
+    if assets is None and (found := columns.gross_returns_in_percent(table)):
+        raise ValueError(
+            f"Column {found[0]!r} looks like gross returns in percent, not prices. Turn a table of those into prices "
+            f"with `({subject}{'.fillna(100)' if starts_empty else ''} / 100).cumprod()`. {OVERRULE}"
         )
     if assets is None and (signs := columns.other_fields(table)):
         raise ValueError(
