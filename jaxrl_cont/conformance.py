@@ -11,7 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_cont.core import Agent, Box, Discrete, Environment, Space, Step
-from jaxrl_cont.core.stepping import ConformanceError, carried, check_action, explaining_tracers, require
+from jaxrl_cont.core.stepping import (
+    ConformanceError,
+    action_and_extras,
+    carried,
+    check_action,
+    explaining_tracers,
+    require,
+)
 from jaxrl_cont.core.trees import all_finite, as_arrays, by_name, to_plain
 from jaxrl_cont.envs import CartPole
 from jaxrl_cont.experiment import Experiment
@@ -82,9 +89,8 @@ def check_agent(agent: Agent, env: Environment | None = None) -> None:
 
     state, observation = as_arrays(call("init", key)), jnp.asarray(env.observe(env.reset(key)), float)
     require(all_finite(state), "`init` gives NaN or infinity, which marks a run as diverged")
-    acted = call("act", state, observation, call("noise", key))
-    require(isinstance(acted, tuple) and len(acted) == 2, "`act` must return (action, extras); extras can be None")
-    _require_action(env.action_space, acted[0], "`act`")
+    action, _ = action_and_extras(env.action_space, call("act", state, observation, call("noise", key)))
+    _require_action(env.action_space, action, "`act`")
     _require_action(env.action_space, call("greedy", call("policy", state), observation, key), "`greedy`")
 
     def collect(state: Any) -> Any:

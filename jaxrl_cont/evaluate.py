@@ -24,7 +24,7 @@ class Episode(NamedTuple):
     length: Any  # []
     terminated: Any  # []
     totals: dict[str, Any]  # [] each: the sums of `step_metrics`
-    states: Any  # [steps + 1, ...], the first state included; None if not recorded
+    states: Any  # [steps + 1, ...], the first state included
     actions: Any  # [steps, ...]
     metrics: Any  # [steps] each
 
@@ -123,29 +123,24 @@ class Player:
         return scores | {"truncations": truncations, "cut_at": jnp.where(truncations > 0, cut_at, 0)}
 
 
-def rollout(
-    env: Environment, act: Act, key: jax.Array, fraction: Any = 1.0, record: bool = False, limit: int | None = None
-) -> Episode:
-    """Follows `act` until the episode terminates or reaches its time limit, or for `limit` steps."""
-    player, steps = Player(env, act, fraction), min(env.horizon, limit or env.horizon)
+def rollout(env: Environment, act: Act, key: jax.Array, fraction: Any, limit: int) -> Episode:
+    """Follows `act` until the episode terminates, for `limit` steps at most, and keeps every step."""
+    player = Player(env, act, fraction)
     first = player.reset(key)
 
     def go_on(carry: tuple[Any, Episode]) -> tuple[Any, Episode]:
         state, episode = carry
         state, action, terminated, metrics = player.take(key, state, episode.length)
-        kept = episode[3:]
-        if record:
-            kept = jax.tree.map(lambda kept, x: kept.at[episode.length].set(x), kept, (state, action, metrics))
+        kept = jax.tree.map(lambda kept, x: kept.at[episode.length].set(x), episode[3:], (state, action, metrics))
         totals = {name: total.add(metrics[name]) for name, total in episode.totals.items()}
         return state, Episode(episode.length + 1, terminated, totals, *kept)
 
+    def running(carry: tuple[Any, Episode]) -> jax.Array:
+        return ~carry[1].terminated & (carry[1].length < limit)
+
     state, action, _, metrics = jax.eval_shape(player.take, key, first, 0)
-    kept = jax.tree.map(
-        lambda x: jnp.zeros((steps, *x.shape), x.dtype), (state, action, metrics) if record else [None] * 3
-    )
+    kept = jax.tree.map(lambda x: jnp.zeros((limit, *x.shape), x.dtype), (state, action, metrics))
     start = Episode(jnp.zeros((), int), jnp.array(False), dict.fromkeys(metrics, Total.zeros(())), *kept)
-    episode = jax.lax.while_loop(lambda carry: ~carry[1].terminated & (carry[1].length < steps), go_on, (first, start))[
-        1
-    ]
-    states = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), first, episode.states) if record else None
+    episode = jax.lax.while_loop(running, go_on, (first, start))[1]
+    states = jax.tree.map(lambda x, xs: jnp.concatenate([x[None], xs]), first, episode.states)
     return episode._replace(totals={name: total.value for name, total in episode.totals.items()}, states=states)

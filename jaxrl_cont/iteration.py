@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxrl_cont.core import Agent, Transition
 from jaxrl_cont.core.chance import numbered_keys, seeded, split
-from jaxrl_cont.core.stepping import carried, check_action, observe, require, scalar, scalars, take_step
+from jaxrl_cont.core.stepping import action_and_extras, carried, observe, require, scalar, scalars, take_step
 from jaxrl_cont.core.trees import as_arrays, choose
 from jaxrl_cont.evaluate import rates, step_metrics
 from jaxrl_cont.experiment import Lowered
@@ -143,10 +143,7 @@ class Iteration:
         noise, key, fresh = draw
         size = agent.observation_space.size
         observation = observe(self.env, state, size)
-        acted = agent.act(learner, observation, noise)
-        require(isinstance(acted, tuple) and len(acted) == 2, "`act` must return (action, extras); extras can be None")
-        action, extras = acted
-        check_action(agent.action_space, action, "`act`")
+        action, extras = action_and_extras(agent.action_space, agent.act(learner, observation, noise))
         # Without the barrier XLA computes the dynamics again for each thing that depends on them.
         step = jax.lax.optimization_barrier(take_step(self.env, key, state, action))
         following, ends = observe(self.env, step.state, size), (step.terminated, time + 1 >= self.env.horizon)

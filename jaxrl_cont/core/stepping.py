@@ -74,6 +74,13 @@ def carried(new: Any, old: Any, maker: str, changer: str, exactly: bool = False)
     return like(new, old)
 
 
+def action_and_extras(space: Space, acted: Any) -> tuple[jax.Array, Any]:
+    """What an agent's `act` returned, once it is checked."""
+    require(isinstance(acted, tuple) and len(acted) == 2, "`act` must return (action, extras); extras can be None")
+    check_action(space, acted[0], "`act`")
+    return acted
+
+
 def check_action(space: Space, action: Any, source: str) -> None:
     shape, dtype = jnp.shape(action), jnp.result_type(action)
     if isinstance(space, Discrete):

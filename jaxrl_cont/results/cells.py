@@ -30,6 +30,10 @@ def by_cell(trained: xr.DataArray, function: Callable[[Configuration], Any]) -> 
     return cells.copy(data=values.reshape(cells.shape))
 
 
+def default_metrics(trained: xr.DataArray) -> xr.DataArray:
+    return by_cell(trained, lambda each: each.facts.metric)
+
+
 def tasks(trained: xr.DataArray) -> xr.DataArray:
     """A number for each cell, equal where the tasks are."""
     arrays: dict[str, Any] = {}

@@ -39,7 +39,7 @@ def curves(
     if ax is None and col is None and row is None:
         several, across = [dim for dim in dims if data.sizes[dim] > 1], []
         if not metric and data.attrs["metric"] == cells.OWN_METRIC:  # Different metrics cannot share a panel.
-            across = cells.varying(cells.by_cell(trained, lambda each: each.facts.metric))
+            across = cells.varying(cells.default_metrics(trained))
         col, row, *_ = [*across, *[dim for dim in several if dim not in across][:-1], None, None]
     facets = [find(dim, dims, "axis") for dim in (row, col) if dim]
     panels = list(_settings(data, facets))

@@ -169,4 +169,4 @@ def _play(
 ) -> Episode:
     """`task_key` is not read. It is an argument so that a task whose code has changed is compiled again."""
     act = functools.partial(code.bind(experiment).greedy, parameters)
-    return rollout(env, act, seeded(seed), fraction, record=True, limit=limit)
+    return rollout(env, act, seeded(seed), fraction, limit)

@@ -36,7 +36,7 @@ class Results:
         """Each run's score."""
         if metric or self.data.attrs["metric"] != cells.OWN_METRIC:
             return scores(self.data, metric, over)
-        metrics = cells.by_cell(self._trained, lambda each: each.facts.metric)
+        metrics = cells.default_metrics(self._trained)
         found = xr.full_like(self.data.steps, np.nan, float)
         for name in set(metrics.values.flat):
             found = found.where(metrics != name, scores(self.data.assign_attrs(metric=name), None, over))
@@ -55,7 +55,7 @@ class Results:
 
         values, remarks = self.scores(metric, over), {}
         if values.name == cells.OWN_METRIC:
-            remarks["metric"] = cells.by_cell(self._trained, lambda each: each.facts.metric)
+            remarks["metric"] = cells.default_metrics(self._trained)
         if ((notes := explain(self.data, values)) != "").any():
             remarks["note"] = notes
         return analysis.summary(values, self.data.status, remarks, statistic, confidence, skip_failed)
@@ -209,7 +209,7 @@ class Results:
 
     def _require_one_metric(self, dims: list[str]) -> None:
         if self.data.attrs["metric"] == cells.OWN_METRIC:
-            metrics = cells.by_cell(self._trained, lambda each: each.facts.metric)
+            metrics = cells.default_metrics(self._trained)
             if set(dims) & set(cells.varying(metrics)):
                 names = " and ".join(sorted(set(metrics.values.flat)))
                 raise ValueError(f"These tasks are scored by {names}. Name one `metric`, or choose a task with sel()")

@@ -104,7 +104,7 @@ def reduce_curve(data: xr.Dataset, name: str, whole: bool) -> xr.DataArray:
         weights = (ends - np.maximum(starts.shift({dim: 1}, fill_value=0), first)).clip(min=0)
     else:
         weights = ends > (0 if whole else (1 - FINAL_SHARE) * ends.max(dim) + 1e-6)
-        weights = weights * step_weights(data, name) if "mean_over" in values.attrs else weights
+        weights = weights * step_weights(data, name)
     weights = weights.where(weights > 0)
     score = (values.astype(float) * weights).sum(dim) / weights.sum(dim, min_count=1, dtype=float)
     if dim == "episode":  # A curve says nothing of the episodes in which the steps ran out.
